@@ -1,0 +1,1 @@
+"""Ridgebeam: cross-validated, explainable regression on tables."""

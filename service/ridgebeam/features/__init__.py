@@ -1,0 +1,1 @@
+"""Typed columns to φ(x), in blocks."""

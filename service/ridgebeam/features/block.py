@@ -1,0 +1,48 @@
+"""What every block of φ(x) provides."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+import msgspec
+
+from ridgebeam.core.arrays import Flags, Floats
+from ridgebeam.tables.column import Column
+
+if TYPE_CHECKING:  # serving never needs SciPy, which is slow to import
+    from scipy.sparse import csr_array
+
+Terms: TypeAlias = "Floats | csr_array"
+
+
+class Inputs(NamedTuple):
+    """Rows with no gaps. A category holds its level's code, or UNSEEN."""
+
+    values: Floats  # (n, columns)
+    missing: Flags | None  # (n, columns): the cells that were filled in; None if there were none
+
+
+Predictor = Callable[[Inputs], Floats]
+
+
+class Block(msgspec.Struct, frozen=True, tag=True, dict=True):
+    """Terms of one kind, over all the columns that have them. Its fields are its stored form."""
+
+    @property
+    def size(self) -> int:
+        raise NotImplementedError
+
+    def expand(self, inputs: Inputs) -> Terms:
+        """The terms of each row, (n, size)."""
+        raise NotImplementedError
+
+    def owners(self) -> list[tuple[int, ...]]:
+        """For each term, the columns that share its contribution equally."""
+        raise NotImplementedError
+
+    def predictor(self, weights: Floats) -> Predictor:
+        """`expand(inputs) @ weights`, compiled so that one row costs a handful of NumPy calls."""
+        return lambda inputs: self.expand(inputs) @ weights
+
+    def names(self, columns: Sequence[Column]) -> list[str] | None:
+        """A name for each term, or None where a term's weight means nothing to a reader."""
+        return None

@@ -1,0 +1,1 @@
+"""Fitting a model and using it. Nothing here knows HTTP or a database."""

@@ -1,0 +1,1 @@
+"""The options that every interface takes, and the answers that it gives."""

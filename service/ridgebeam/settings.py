@@ -1,0 +1,41 @@
+"""Settings, each also an environment variable RIDGEBEAM_<NAME>."""
+
+from pathlib import Path
+
+from pydantic import PositiveInt, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+MIB = 1 << 20
+GIB = 1 << 30
+
+
+class Limits(BaseSettings):
+    """How large a table or a model may be."""
+
+    model_config = SettingsConfigDict(env_prefix="RIDGEBEAM_", env_ignore_empty=True, frozen=True)
+
+    max_body_bytes: PositiveInt = 8 * GIB
+    max_unzipped_bytes: PositiveInt = 32 * GIB
+    max_rows: PositiveInt = 1_000_000_000
+    max_columns: PositiveInt = 20_000
+    max_cell_length: PositiveInt = 100_000
+    max_json_depth: PositiveInt = 32
+    max_levels: PositiveInt = 50_000
+    max_terms: PositiveInt = 100_000
+    # A table with more cells than this is read in batches and never held whole.
+    max_held_cells: PositiveInt = 16_000_000
+
+
+class Settings(Limits):
+    """How the service runs."""
+
+    host: str = "127.0.0.1"
+    port: int = 8000
+    store: Path = Path("model_store")
+    workers: PositiveInt = 1
+    api_key: SecretStr | None = None
+    read_key: SecretStr | None = None
+    database_url: SecretStr | None = None
+    artifact_url: str | None = None
+    dask_scheduler: str | None = None
+    data_root: Path | None = None
