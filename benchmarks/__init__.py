@@ -1,0 +1,1 @@
+"""Ridgebeam beside its peers. Run with `make bench`."""
