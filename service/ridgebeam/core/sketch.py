@@ -1,0 +1,42 @@
+"""Tells whether scored rows were trained on, from a bounded sample of the training rows' hashes."""
+
+import math
+
+import msgspec
+import numpy as np
+
+from ridgebeam.core.arrays import Hashes
+
+SIZE = 65_536
+
+
+class Sketch(msgspec.Struct, frozen=True):
+    smallest: Hashes  # (at most SIZE,): distinct and ascending, so a uniform sample of distinct rows
+    repeat_rate: float  # the chance that a fresh row equals some training row
+
+    @classmethod
+    def of(cls, hashes: Hashes) -> "Sketch":
+        """From the ascending hashes (n,) of all training rows, repeats included."""
+        differs = hashes[1:] != hashes[:-1]
+        if differs.all():
+            return cls(hashes[:SIZE].copy(), 0.0)
+        edges = np.flatnonzero(np.concatenate([[True], differs, [True]]))[: SIZE + 1]
+        counts = np.diff(edges)
+        if len(counts) >= 20:  # a table pasted in twice says nothing about chance
+            counts //= np.gcd.reduce(counts)
+        # Good and Turing: a fresh row is new as often as a training row is the only one of its kind.
+        return cls(hashes[edges[:-1]], float(counts[counts > 1].sum() / counts.sum()))
+
+    def overlap(self, hashes: Hashes) -> int:
+        """About how many of these rows (n,) were trained on; 0 if chance explains the matches."""
+        known, rate = self.smallest, self.repeat_rate
+        sample = hashes[hashes <= known[-1]] if len(known) == SIZE else hashes
+        if not (len(sample) and len(known)):
+            return 0
+        matches = np.count_nonzero(known.take(known.searchsorted(sample), mode="clip") == sample)
+        excess = matches - rate * len(sample)
+        # The matches are binomial, and the rate is itself an estimate, from rows that repeat in pairs.
+        variance = len(sample) * rate * (1 - rate) * (1 + 2 * len(sample) / len(known))
+        if excess <= (4 * math.sqrt(variance) + 2 if rate else 0):
+            return 0
+        return round(float(excess) / (1 - rate) * len(hashes) / len(sample))
