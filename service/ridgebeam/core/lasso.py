@@ -1,0 +1,144 @@
+"""Lasso and elastic net on the moments, by an active-set Newton method.
+
+Minimises  total_squares − 2·crossᵀw + wᵀ·gram·w + λ·(l1_ratio·‖w‖₁ + (1 − l1_ratio)·‖w‖₂²),
+where gram = XᵀX (p, p), cross = Xᵀy (p,) and total_squares = yᵀy.
+
+With the weights' signs fixed the objective is a quadratic, so one linear solve does the work of many sweeps
+of coordinate descent. A weight that would change sign stops at exactly 0 and leaves the active set.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg.lapack import dposv
+
+from ridgebeam.core.arrays import Floats
+from ridgebeam.core.path import Path
+
+TOLERANCE = 1e-9  # on the duality gap, as a share of total_squares
+ROUNDING = 1e-12  # the share of a moment that may be noise
+MAX_ITERATIONS = 200
+
+
+def elastic_net_path(
+    gram: Floats, cross: Floats, total_squares: float, lambdas: Floats, l1_ratio: float
+) -> Path:
+    """For lambdas (L,), descending. The optimality measure is the duality gap over total_squares."""
+    solver = ActiveSet(gram, cross, total_squares)
+    weights, gaps, objectives = np.empty((len(lambdas), len(cross))), np.empty(len(lambdas)), []
+    for index, strength in enumerate(lambdas.tolist()):
+        gaps[index], history = solver.solve(strength, l1_ratio)
+        weights[index] = solver.weights
+        objectives.append(history)
+    return Path.of(weights.T, objectives, gaps, TOLERANCE)
+
+
+class ActiveSet:
+    """Holds the latest solution, from which the next one starts."""
+
+    def __init__(self, gram: Floats, cross: Floats, total_squares: float) -> None:
+        self.gram, self.cross, self.total_squares = gram, cross, float(total_squares)
+        self.weights = np.zeros(len(cross))
+        self.pull = cross.copy()  # cross − gram·weights: each term's product with the residuals
+        self.noise = ROUNDING * np.sqrt(np.abs(gram.diagonal() * total_squares)) + 1e-300
+
+    def solve(self, strength: float, l1_ratio: float) -> tuple[float, list[float]]:
+        """Move to the optimum at one λ. Gives the relative duality gap, and each iteration's objective."""
+        threshold, ridge = strength * l1_ratio / 2, strength * (1 - l1_ratio)
+        weights, history = self.weights, []
+        limits = self.noise + threshold
+        excess = np.abs(self.pull) / limits
+        for _ in range(MAX_ITERATIONS):
+            signs = np.sign(weights)
+            entering = ((excess > 1) > (weights != 0)).nonzero()[0]
+            if threshold and len(entering) > 16:  # the strongest only: most of the rest would leave again
+                entering = entering[excess[entering].argsort()[-max(16, np.count_nonzero(signs)) :]]
+            signs[entering] = np.sign(self.pull[entering])
+            self._descend(signs, threshold, ridge)
+            self.pull = self.cross - self.gram.dot(weights)
+            pull = self.pull - ridge * weights if ridge else self.pull
+            excess = np.abs(pull) / limits
+            worst = float(excess[excess.argmax()]) if len(excess) else 0.0
+            aligned, penalty = float(pull.dot(weights)), 2 * threshold * float(signs.dot(weights))
+            squares = self.total_squares - float(self.cross.dot(weights)) - aligned
+            history.append(max(squares, 0.0) + penalty)
+            shrink = 1 / max(worst, 1.0)  # makes the residuals a feasible point of the dual
+            gap = abs((1 - shrink) ** 2 * squares + penalty - 2 * shrink * aligned)
+            gap /= self.total_squares or 1.0
+            if gap <= TOLERANCE and (worst <= 1 + 1e-7 or len(history) > 20):
+                break
+        return gap, history
+
+    def _descend(self, signs: Floats, threshold: float, ridge: float) -> None:
+        """Minimise over the terms with a sign (p,), dropping each one that reaches 0 on the way."""
+        weights, pull = self.weights, self.pull
+        # Where the active terms are dependent, damping gives a long step that only the penalty feels.
+        damping = ROUNDING
+        while len(active := signs.nonzero()[0]):
+            start, sides = weights[active], signs[active]
+            system = self.gram.take(active, 0).take(active, 1)
+            diagonal = system.ravel()[:: len(active) + 1]
+            diagonal *= 1 + damping
+            slope = pull[active] - threshold * sides
+            if ridge:
+                diagonal += ridge
+                slope -= ridge * start
+            _, step, failed = dposv(system.T, slope, lower=1, overwrite_a=1)
+            if failed and damping < 1:
+                damping *= 100
+                continue
+            end = start + step
+            crossing = (end * sides < 0).nonzero()[0]
+            if not (threshold and len(crossing)):
+                weights[active] = end
+                return
+            shares = -start[crossing] / step[crossing]
+            first = shares.min()
+            leaving = active[crossing[shares <= first]]
+            weights[active] = start + first * step
+            weights[leaving] = signs[leaving] = 0
+            if first:
+                pull = self.cross - self.gram.dot(weights)
+
+
+def lambda_for_norm(
+    gram: Floats, cross: Floats, total_squares: float, bounds: Floats, l1_ratio: float
+) -> Floats:
+    """The λ at which R(w) equals each of bounds (B,): 0 where it is slack, infinite for ridge within 0."""
+    if not cross.any():
+        return np.zeros(len(bounds))
+    if l1_ratio:
+        solver = ActiveSet(gram, cross, total_squares)
+
+        def norm(strength: float) -> float:
+            solver.solve(strength, l1_ratio)
+            weights = solver.weights
+            return float(l1_ratio * np.abs(weights).sum() + (1 - l1_ratio) * weights @ weights)
+
+        top = 2 * float(np.abs(cross).max()) / l1_ratio
+        return np.array([_crossing(norm, bound, top, top * ROUNDING) if bound else top for bound in bounds])
+    values, vectors = np.linalg.eigh(gram)
+    kept = values > values[-1] * len(values) * np.finfo(float).eps
+    values, parts = values[kept], cross @ vectors[:, kept]
+
+    def squared_norm(strength: float) -> float:
+        return float(np.square(parts / (values + strength)).sum())
+
+    length, floor = 2 * float(np.linalg.norm(cross)), values[0] * ROUNDING
+    return np.array([_crossing(squared_norm, b, length / b**0.5, floor) if b else math.inf for b in bounds])
+
+
+def _crossing(norm: Callable[[float], float], bound: float, high: float, floor: float) -> float:
+    """Where a falling `norm`, within `bound` at `high`, meets it; 0 if it is still within at `floor`."""
+    from scipy.optimize import brentq  # slow to import, and only this form needs it
+
+    while norm(high / 4) <= bound:
+        high /= 4
+        if high < floor:
+            return 0.0
+    if norm(high) >= bound:  # met to within rounding
+        return high
+    return float(
+        brentq(lambda strength: norm(strength) - bound, high / 4, high, xtol=high * 1e-13, disp=False)
+    )
