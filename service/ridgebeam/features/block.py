@@ -5,20 +5,25 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import msgspec
 
-from ridgebeam.core.arrays import Flags, Floats
+from ridgebeam.core.arrays import Flags, Floats, Ints
 from ridgebeam.tables.column import Column
 
 if TYPE_CHECKING:  # serving never needs SciPy, which is slow to import
     from scipy.sparse import csr_array
 
 Terms: TypeAlias = "Floats | csr_array"
+MISSING = -2.0  # the code of a category's missing cells, which are a level of their own
 
 
 class Inputs(NamedTuple):
-    """Rows with no gaps. A category holds its level's code, or UNSEEN."""
+    """Rows with no gaps. A category holds its level's code, UNSEEN or MISSING."""
 
     values: Floats  # (n, columns)
     missing: Flags | None  # (n, columns): the cells that were filled in; None if there were none
+
+    def take(self, rows: Ints | slice) -> "Inputs":
+        values = self.values[rows] if isinstance(rows, slice) else self.values.take(rows, axis=0)
+        return Inputs(values, None if self.missing is None else self.missing[rows])
 
 
 Predictor = Callable[[Inputs], Floats]

@@ -1,0 +1,97 @@
+"""A term for each level of each category. A level that training never saw counts as the average one."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ridgebeam.core.arrays import Floats, Ints
+from ridgebeam.features.block import MISSING, Block, Inputs, Predictor
+from ridgebeam.tables.column import Column
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_NO_TERM, _AVERAGE = -1, -2
+
+
+class Levels(Block, frozen=True):
+    """Levels are pairs (column, code), as rows of an array (·, 2)."""
+
+    terms: Ints
+    references: Ints  # levels seen in training that have no term of their own
+    shares: Floats  # each term's share of the training rows
+
+    @property
+    def size(self) -> int:
+        return len(self.terms)
+
+    @cached_property
+    def _lookup(self) -> tuple[Ints, Floats, Ints, Ints]:
+        """The columns, the code that stands for all later ones, each column's code 0, and the terms by slot."""
+        known = np.concatenate([self.terms, self.references])
+        columns, place = np.unique(known[:, 0], return_inverse=True)
+        beyond = np.zeros(len(columns), np.intp)
+        np.maximum.at(beyond, place, known[:, 1] + 1)
+        widths = beyond + 1 - int(MISSING)
+        zeros = np.cumsum(widths) - beyond - 1
+        slots = np.full(widths.sum(), _AVERAGE)
+        slots[zeros[place] + known[:, 1]] = np.append(
+            np.arange(self.size), np.full(len(self.references), _NO_TERM)
+        )
+        return columns, beyond.astype(float), zeros, slots
+
+    def expand(self, inputs: Inputs) -> "csr_array":
+        from scipy.sparse import csr_array
+
+        columns, beyond, zeros, slots = self._lookup
+        terms = slots[np.minimum(inputs.values[:, columns], beyond).astype(np.intp) + zeros]
+        own = terms >= 0
+        starts = np.append(0, own.sum(axis=1).cumsum())
+        matrix = csr_array((np.ones(starts[-1]), terms[own], starts), (len(terms), self.size))
+        if (unknown := terms == _AVERAGE).any():
+            places = np.searchsorted(columns, self.terms[:, 0]), np.arange(self.size)
+            matrix += csr_array(unknown.astype(float)) @ csr_array(
+                (self.shares, places), (len(columns), self.size)
+            )
+        return matrix
+
+    def predictor(self, weights: Floats) -> Predictor:
+        columns, beyond, zeros, slots = self._lookup
+        averages = np.bincount(
+            np.searchsorted(columns, self.terms[:, 0]), self.shares * weights, len(columns)
+        )
+        slot_columns = np.searchsorted(zeros + beyond, np.arange(len(slots)))
+        table = np.where(slots == _AVERAGE, averages[slot_columns], np.append(weights, [0.0, 0.0])[slots])
+        ones = np.ones(len(columns))
+
+        def predict(inputs: Inputs) -> Floats:
+            codes = np.minimum(inputs.values.take(columns, axis=1), beyond)
+            return table.take(codes.astype(np.intp) + zeros).dot(ones)  # type: ignore[no-any-return]
+
+        return predict
+
+    def owners(self) -> list[tuple[int, ...]]:
+        return [(column,) for column in self.terms[:, 0].tolist()]
+
+    def names(self, columns: Sequence[Column]) -> list[str]:
+        return [
+            f"{columns[at].name}={'(missing)' if code == MISSING else columns[at].levels[code]}"
+            for at, code in self.terms.tolist()
+        ]
+
+
+def learn_levels(values: Floats, columns: Sequence[int], most: int | None = None) -> Levels:
+    """A term for each level among these rows or, past `most` in all, for the commonest ones."""
+    counts = [np.bincount((values[:, column] - MISSING).astype(np.intp)) for column in columns]
+    seen = [
+        (at, slot + int(MISSING))
+        for at, own in zip(columns, counts, strict=True)
+        for slot in own.nonzero()[0]
+    ]
+    levels = np.array(seen, np.intp).reshape(-1, 2)
+    shares = np.concatenate([np.zeros(0), *(own[own > 0] for own in counts)]) / len(values)
+    kept = np.zeros(len(levels), bool)
+    kept[np.argsort(-shares, kind="stable")[:most]] = True
+    return Levels(levels[kept], levels[~kept], shares[kept])

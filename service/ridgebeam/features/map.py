@@ -1,0 +1,118 @@
+"""φ(x): blocks of terms side by side."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from ridgebeam.core.arrays import Floats, Ints
+from ridgebeam.core.moments import Moments
+from ridgebeam.features.block import Block, Inputs, Predictor, Terms
+from ridgebeam.features.levels import Levels
+from ridgebeam.features.polynomial import Polynomial
+from ridgebeam.tables.column import Column
+
+_CHUNK_CELLS = 1 << 16  # φ(X) is built this much at a time, so that it stays in the processor's cache
+_LEAST_CHUNK_ROWS = 2048  # fewer would starve the matrix products
+
+
+class FeatureMap:
+    """A polynomial, if there is one, is the last block: every lower degree is then a leading slice."""
+
+    def __init__(self, blocks: Sequence[Block]) -> None:
+        self.blocks = [block for block in blocks if block.size]
+        ends = list(itertools.accumulate((block.size for block in self.blocks), initial=0))
+        self.spans = [slice(start, end) for start, end in itertools.pairwise(ends)]
+        self.size = ends[-1]
+        last = self.blocks[-1] if self.blocks else None
+        self.polynomial = last if isinstance(last, Polynomial) else None
+
+    def to_degree(self, degree: int | None) -> "FeatureMap":
+        if degree == 0:
+            return FeatureMap([])
+        if degree is None or self.polynomial is None or self.polynomial.degree == degree:
+            return self
+        return FeatureMap([*self.blocks[:-1], msgspec.structs.replace(self.polynomial, degree=degree)])
+
+    def with_shares(self, means: Floats) -> "FeatureMap":
+        """The same map, with the average level taken from these means of its terms."""
+        return FeatureMap(
+            [
+                msgspec.structs.replace(block, shares=means[span].copy())
+                if isinstance(block, Levels)
+                else block
+                for block, span in zip(self.blocks, self.spans, strict=True)
+            ]
+        )
+
+    @cached_property
+    def chunk_rows(self) -> int:
+        dense = sum(block.size for block in self.blocks if not isinstance(block, Levels)) + 1
+        return min(max(_CHUNK_CELLS // dense, _LEAST_CHUNK_ROWS), max(64 * _CHUNK_CELLS // dense, 16))
+
+    def chunks(self, rows: int) -> Iterator[slice]:
+        return (slice(start, start + self.chunk_rows) for start in range(0, rows, self.chunk_rows))
+
+    def expand(self, inputs: Inputs) -> Terms:
+        """All the terms of these rows, (n, size): sparse if any block is."""
+        pieces = [block.expand(inputs) for block in self.blocks] or [np.empty((len(inputs.values), 0))]
+        if len(pieces) == 1:
+            return pieces[0]
+        if all(isinstance(piece, np.ndarray) for piece in pieces):
+            return np.hstack(pieces)  # type: ignore[arg-type]
+        from scipy.sparse import csr_array, hstack
+
+        return hstack([csr_array(piece) for piece in pieces], format="csr")
+
+    def predictor(self, intercept: float, weights: Floats) -> Predictor:
+        parts = [block.predictor(weights[span]) for block, span in zip(self.blocks, self.spans, strict=True)]
+        most = self.chunk_rows
+
+        def predict(inputs: Inputs) -> Floats:
+            rows = len(inputs.values)
+            if rows > most:
+                return np.concatenate([predict(inputs.take(chunk)) for chunk in self.chunks(rows)])
+            total = parts[0](inputs) + intercept if parts else np.full(rows, intercept)
+            for part in parts[1:]:
+                total += part(inputs)
+            return total
+
+        return predict
+
+    def gather(
+        self, inputs: Inputs, target: Floats, weights: Floats | None, parts: Ints, count: int
+    ) -> Moments:
+        """The moments of each of `count` parts, in one pass that never holds all of φ(X)."""
+        sizes = np.bincount(parts, minlength=count)
+        by_part = np.argsort(parts.astype(np.min_scalar_type(count)), kind="stable")
+        shift = float(target[:: len(target) // 64 + 1].mean()) if len(target) else 0.0
+        sums = np.zeros((count, self.size + 2, self.size + 2))
+        spans = [*self.spans, slice(self.size, None)]
+        for own, end, size in zip(sums, np.cumsum(sizes).tolist(), sizes.tolist(), strict=True):
+            for chunk in self.chunks(size):
+                rows = by_part[end - size : end][chunk]
+                taken, tail = inputs.take(rows), np.ones((2, len(rows)))
+                np.subtract(target.take(rows), shift, out=tail[0])
+                pieces: list[Any] = [*(block.expand(taken) for block in self.blocks), tail.T]
+                if weights is not None:
+                    roots = np.sqrt(weights.take(rows))[:, None]
+                    pieces = [piece * roots for piece in pieces]
+                for first, second in itertools.combinations_with_replacement(range(len(pieces)), 2):
+                    own[spans[first], spans[second]] += dense(pieces[first].T @ pieces[second])
+        for upper, lower in itertools.combinations(spans, 2):
+            sums[:, lower, upper] = sums[:, upper, lower].mT
+        return Moments.from_sums(sizes.astype(float), sums, shift)
+
+    def owners(self) -> list[tuple[int, ...]]:
+        return [owners for block in self.blocks for owners in block.owners()]
+
+    def names(self, columns: Sequence[Column]) -> list[str] | None:
+        names = [block.names(columns) for block in self.blocks]
+        return None if None in names else [name for own in names for name in own or ()]
+
+
+def dense(terms: Terms) -> Floats:
+    return terms if isinstance(terms, np.ndarray) else terms.toarray()
