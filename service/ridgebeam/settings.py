@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pydantic import PositiveInt, SecretStr
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 MIB = 1 << 20
@@ -39,3 +39,10 @@ class Settings(Limits):
     artifact_url: str | None = None
     dask_scheduler: str | None = None
     data_root: Path | None = None
+    fit_workers: PositiveInt = 2
+    fit_idle_seconds: PositiveFloat = 30
+    fit_niceness: NonNegativeInt = 10
+    max_queued_jobs: PositiveInt = 100
+    job_lease_seconds: PositiveFloat = 15
+    cache_models: PositiveInt = 256
+    cache_bytes: PositiveInt = 512 * MIB

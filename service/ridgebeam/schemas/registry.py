@@ -27,6 +27,11 @@ class Stored(Answer):
     version: int
 
 
+class Alias(Stored):
+    alias: str
+    previous: int | None = Field(description="The version that it meant before: where a rollback goes.")
+
+
 class VersionSummary(Stored):
     created_at: str
     parent: int | None
@@ -43,6 +48,7 @@ class VersionList(Page):
     """Newest first."""
 
     model: str
+    aliases: list[Alias]
     versions: list[VersionSummary]
 
 
@@ -58,11 +64,6 @@ class ModelList(Page):
     """By name."""
 
     models: list[ModelSummary]
-
-
-class Alias(Stored):
-    alias: str
-    previous: int | None = Field(None, description="The version that the alias meant before.")
 
 
 class Deleted(Answer):

@@ -1,0 +1,1 @@
+"""Fits and updates, run in other processes, at once or as durable jobs."""

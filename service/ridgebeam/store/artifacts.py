@@ -1,0 +1,57 @@
+"""Plain data as checksummed joblib files. Nothing else in Ridgebeam dumps or loads one."""
+
+import hashlib
+import io
+from pathlib import Path
+from typing import Any, TypedDict
+
+from ridgebeam.errors import Unavailable
+from ridgebeam.store.files import Folder
+
+DAMAGED = "damaged_artifact"
+ALLOWED_GLOBALS = {("joblib.numpy_pickle", "NumpyArrayWrapper"), ("numpy", "ndarray"), ("numpy", "dtype")}
+
+
+class Artifact(TypedDict):
+    key: str
+    sha256: str
+    bytes: int
+
+
+def digest(content: bytes | Path) -> str:
+    if not isinstance(content, Path):
+        return hashlib.sha256(content).hexdigest()
+    with content.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def save(files: Folder, key: str, data: dict[str, Any]) -> Artifact:
+    import joblib
+
+    with files.spool() as file:
+        joblib.dump(data, file, protocol=5)
+        file.flush()
+        artifact = Artifact(key=key, sha256=digest(Path(file.name)), bytes=file.tell())
+        files.put(key, Path(file.name))
+    return artifact
+
+
+def load(files: Folder, artifact: Artifact, reference: str) -> Any:
+    from joblib.numpy_pickle import NumpyUnpickler
+
+    def damaged(why: str) -> Unavailable:
+        advice = "Restore it from a backup, or use another version."
+        return Unavailable(DAMAGED, f"{reference} is damaged: {artifact['key']} {why}. {advice}")
+
+    class PlainUnpickler(NumpyUnpickler):  # type: ignore[misc]
+        def find_class(self, module: str, name: str) -> Any:
+            if (module, name) not in ALLOWED_GLOBALS:
+                raise damaged(f"holds {module}.{name}, which is not plain data")
+            return super().find_class(module, name)
+
+    content = files.read(artifact["key"])
+    if content is None:
+        raise damaged("is missing")
+    if digest(content) != artifact["sha256"]:
+        raise damaged("does not match its checksum")
+    return PlainUnpickler("", io.BytesIO(content), ensure_native_byte_order=True).load()

@@ -1,0 +1,183 @@
+"""Transactions on the registry, and all that differs between SQLite and PostgreSQL.
+
+Writes are short and take turns under one lock, so both databases behave alike.
+"""
+
+import fcntl
+import os
+import sqlite3
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sql
+from sqlalchemy import Connection, exc
+
+from ridgebeam.errors import Conflict, InvalidInput
+from ridgebeam.settings import Settings
+from ridgebeam.store.faults import failing_cleanly, import_extra
+from ridgebeam.store.schema import REVISION
+
+REGISTRY = "registry.sqlite3"
+
+
+def timestamp(days_ago: float = 0) -> str:
+    """RFC 3339 in UTC, which sorts as text."""
+    return (datetime.now(UTC) - timedelta(days_ago)).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+class Database(ABC):
+    begin_snapshot: str
+    begin_write: str
+
+    def __init__(self, url: sql.URL, **options: Any) -> None:
+        # Transactions are begun by hand: the drivers' own BEGIN takes no write lock.
+        self.engine = sql.create_engine(url, isolation_level="AUTOCOMMIT", hide_parameters=True, **options)
+
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        """For statements that each stand alone."""
+        with (
+            failing_cleanly("use its registry", exc.DBAPIError, exc.TimeoutError),
+            self.engine.connect() as db,
+        ):
+            yield db
+
+    def reading(self) -> AbstractContextManager[Connection]:
+        """For reads that must see one state."""
+        return self._transaction(self.begin_snapshot)
+
+    def writing(self) -> AbstractContextManager[Connection]:
+        """All or nothing, durable on leaving."""
+        return self._transaction(self.begin_write)
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Connection]:
+        with self.connect() as db:  # which rolls back what is left open
+            db.exec_driver_sql(begin)
+            yield db
+            db.exec_driver_sql("COMMIT")
+
+    def revision(self) -> str | None:
+        with self.connect() as db:
+            if not sql.inspect(db).has_table("alembic_version"):
+                return None
+            return db.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+
+    def migrate(self) -> None:
+        revision = self.revision()
+        if revision == REVISION:
+            return
+        if revision and revision > REVISION:
+            detail = f"The store has format {revision}, and this release reads up to {REVISION}."
+            raise Conflict("newer_store", f"{detail} Upgrade Ridgebeam. The store was not changed.")
+        from alembic import command, config  # slow to import, and seldom needed
+
+        with self.writing() as db:
+            alembic = config.Config(attributes={"connection": db})
+            alembic.set_main_option("script_location", "ridgebeam.store:migrations")
+            command.upgrade(alembic, "head")
+
+    def stamp(self) -> bytes | None:
+        """A value that changes with every `announce`. Never blocks. None where only a query can tell."""
+        return None
+
+    def announce(self, db: Connection) -> None:  # noqa: B027
+        """Say, within a write, that a reference may now mean another version."""
+
+    @abstractmethod
+    def turn(self, name: str) -> AbstractContextManager[None]:
+        """Wait until no other process holds `name`. A process that dies lets go."""
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+class SQLite(Database):
+    """With a rollback journal: WAL can corrupt before SQLite 3.51.3, and needs a writable folder to read."""
+
+    begin_snapshot = "BEGIN"
+    begin_write = "BEGIN IMMEDIATE"
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with failing_cleanly(f"open {path}"):
+            if not path.exists():
+                path.parent.mkdir(0o700, parents=True, exist_ok=True)
+                # A checkout has the folder already. One with other uses keeps its mode.
+                if set(os.listdir(path.parent)) <= {"README.md"} and path.parent.stat().st_uid == os.getuid():  # noqa: PTH208
+                    path.parent.chmod(0o700)
+                path.touch(0o600)
+            # Open to the end, since closing any descriptor of a file drops SQLite's locks on it.
+            self._header = os.open(path, os.O_RDONLY)
+        super().__init__(sql.URL.create("sqlite", database=str(path)), creator=self._open)
+
+    def _open(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(f"{self.path.as_uri()}?mode=rw", 30, check_same_thread=False, uri=True)
+        connection.execute("PRAGMA synchronous = EXTRA")
+        return connection
+
+    def stamp(self) -> bytes:
+        return os.pread(self._header, 4, 60)  # user_version, in the file's header
+
+    def announce(self, db: Connection) -> None:
+        count = db.exec_driver_sql("PRAGMA user_version").scalar_one()
+        db.exec_driver_sql(f"PRAGMA user_version = {(count + 1) % 2**31}")
+
+    @contextmanager
+    def turn(self, name: str) -> Iterator[None]:
+        with failing_cleanly("take a lock"):
+            self.path.with_name("locks").mkdir(0o700, exist_ok=True)
+            lock = os.open(self.path.with_name("locks") / name, os.O_CREAT | os.O_RDWR, 0o600)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(lock)
+
+    def close(self) -> None:
+        super().close()
+        os.close(self._header)
+
+
+class PostgreSQL(Database):
+    LOCKS = 0x52494447  # our own range of advisory locks
+    begin_snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+    # The timeouts keep a frozen replica from holding up the others.
+    begin_write = f"""BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '30s';
+        SET LOCAL idle_in_transaction_session_timeout = '20s'; SELECT pg_advisory_xact_lock({LOCKS}, 0)"""
+
+    def __init__(self, url: sql.URL) -> None:
+        import_extra("psycopg", "postgres", "DATABASE_URL")
+        patience = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "10"}
+        url = url.set(drivername="postgresql+psycopg", query={**patience, **url.query})
+        super().__init__(url, pool_pre_ping=True, pool_timeout=5)
+
+    @contextmanager
+    def turn(self, name: str) -> Iterator[None]:
+        with self.connect() as db:
+            try:
+                db.execute(
+                    sql.select(sql.func.pg_advisory_lock(self.LOCKS + 1, zlib.crc32(name.encode()) >> 1))
+                )
+                yield
+            finally:
+                db.invalidate()  # the lock ends with its session
+
+
+def open_database(settings: Settings) -> Database:
+    if settings.database_url is None:
+        return SQLite(settings.store.resolve() / REGISTRY)
+    try:
+        url = sql.make_url(settings.database_url.get_secret_value())
+    except (exc.ArgumentError, ValueError):
+        url = sql.URL.create("unknown")
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        return PostgreSQL(url)
+    if url.get_backend_name() == "sqlite" and url.database:
+        return SQLite(Path(url.database).resolve())
+    raise InvalidInput("invalid_setting", "RIDGEBEAM_DATABASE_URL must be like postgresql://user@host/name.")

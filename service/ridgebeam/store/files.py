@@ -1,0 +1,152 @@
+"""Whole files by key, in a folder or an S3 bucket. A file is durable once put, and never changes."""
+
+import fcntl
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from datetime import timedelta
+from pathlib import Path
+from typing import IO
+from urllib.parse import unquote, urlsplit
+
+from ridgebeam.errors import InvalidInput
+from ridgebeam.settings import Settings
+from ridgebeam.store.faults import failing_cleanly, import_extra
+
+
+class Folder:
+    def __init__(self, root: Path) -> None:
+        self.root = root.resolve()
+
+    @contextmanager
+    def spool(self) -> Iterator[IO[bytes]]:
+        """A private scratch file, locked while in use so that `sweep` can tell it from a dead process's."""
+        with failing_cleanly("write a file"):
+            self.root.mkdir(0o700, parents=True, exist_ok=True)
+            (self.root / "spool").mkdir(0o700, exist_ok=True)
+            file = tempfile.NamedTemporaryFile(dir=self.root / "spool", delete=False)  # noqa: SIM115
+            try:
+                with file:
+                    fcntl.flock(file, fcntl.LOCK_EX)
+                    yield file
+            finally:
+                Path(file.name).unlink(missing_ok=True)
+
+    def sweep(self) -> None:
+        for path in self.root.glob("spool/*"):
+            with suppress(OSError), path.open("r+b") as file:
+                if file.read(1):  # an empty one may be about to be locked
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    path.unlink()
+
+    def keep(self, key: str, content: bytes | Path) -> None:
+        """Put bytes or any file. One in the spool is moved, not copied."""
+        if isinstance(content, Path) and content.parent == self.root / "spool":
+            self.put(key, content)
+            return
+        with self.spool() as file:
+            if isinstance(content, Path):
+                shutil.copyfile(content, file.name)
+            else:
+                file.write(content)
+                file.flush()
+            self.put(key, Path(file.name))
+
+    def put(self, key: str, spooled: Path) -> None:
+        """Take over a flushed file from `spool`."""
+        path = self.root / key
+        with failing_cleanly("write a file"):
+            _sync(spooled)
+            path.parent.mkdir(0o700, exist_ok=True)
+            spooled.rename(path)
+            _sync(path.parent)
+            _sync(self.root)
+
+    @contextmanager
+    def local(self, key: str) -> Iterator[Path]:
+        """The file on this machine, to read."""
+        yield self.root / key
+
+    def read(self, key: str) -> bytes | None:
+        with failing_cleanly("read a file"), suppress(FileNotFoundError):
+            return (self.root / key).read_bytes()
+        return None
+
+    def exists(self, key: str) -> bool:
+        with failing_cleanly("read a file"):
+            return (self.root / key).exists()
+
+    def delete(self, key: str) -> None:
+        with failing_cleanly("remove a file"):
+            (self.root / key).unlink(missing_ok=True)
+
+    def keys(self, folder: str) -> list[str]:
+        return [f"{folder}/{path.name}" for path in self.root.glob(f"{folder}/*")]
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+class Bucket(Folder):
+    """Only the spool stays in the folder. The endpoint and credentials come from the AWS_ variables."""
+
+    def __init__(self, root: Path, url: str) -> None:
+        super().__init__(root)
+        obstore = import_extra("obstore", "s3", "ARTIFACT_URL")
+        self._error = obstore.exceptions.BaseError
+        retries = {"max_retries": 4, "retry_timeout": timedelta(seconds=60)}
+        with self._reaching():
+            self._bucket = obstore.store.S3Store.from_url(
+                url, retry_config=retries, client_options={"timeout": "1h", "read_timeout": "60s"}
+            )
+
+    def _reaching(self) -> AbstractContextManager[None]:
+        return failing_cleanly("use its bucket", self._error)
+
+    def put(self, key: str, spooled: Path) -> None:
+        with self._reaching():
+            self._bucket.put(key, spooled, chunk_size=16 << 20, max_concurrency=4)
+
+    @contextmanager
+    def local(self, key: str) -> Iterator[Path]:
+        with self.spool() as file:
+            with self._reaching():
+                file.writelines(self._bucket.get(key).stream())
+                file.flush()
+            yield Path(file.name)
+
+    def read(self, key: str) -> bytes | None:
+        with self._reaching(), suppress(FileNotFoundError):
+            return bytes(self._bucket.get(key).bytes())
+        return None
+
+    def exists(self, key: str) -> bool:
+        with self._reaching(), suppress(FileNotFoundError):
+            return bool(self._bucket.head(key))
+        return False
+
+    def delete(self, key: str) -> None:
+        with self._reaching():
+            self._bucket.delete(key)
+
+    def keys(self, folder: str) -> list[str]:
+        with self._reaching():
+            return [entry["path"] for entry in self._bucket.list(folder).collect()]
+
+
+def open_files(settings: Settings) -> Folder:
+    if settings.artifact_url is None:
+        return Folder(settings.store)
+    url = urlsplit(settings.artifact_url)
+    if url.scheme == "s3":
+        return Bucket(settings.store, settings.artifact_url)
+    if url.scheme == "file" and not url.netloc:
+        return Folder(Path(unquote(url.path)))
+    raise InvalidInput("invalid_setting", "RIDGEBEAM_ARTIFACT_URL must be like s3://bucket/prefix.")

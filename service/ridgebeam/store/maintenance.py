@@ -1,0 +1,100 @@
+"""Checking a store, and copying it whole."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sqlalchemy import Connection, func, select
+
+from ridgebeam.errors import Conflict, RidgebeamError
+from ridgebeam.store.schema import jobs, metadata, versions
+from ridgebeam.store.store import Store
+
+
+def find_damage(store: Store) -> Iterator[str]:
+    """Load every version in full, and say what is wrong. It is safe beside a running server."""
+    with store.database.connect() as db:
+        if db.dialect.name == "sqlite":
+            findings = db.exec_driver_sql("PRAGMA integrity_check").scalars().all()
+            yield from (f"The registry is damaged: {finding}" for finding in findings if finding != "ok")
+        rows = db.execute(versions.select().order_by("model", "version")).all()
+        inputs = db.execute(select(*jobs.c["id", "input"]).where(jobs.c.input.is_not(None))).all()
+    damage = {
+        key: f"Job {job} has lost its table, {key}." for job, key in inputs if not store.files.exists(key)
+    }
+    for row in rows:
+        try:
+            store.trained(row)
+        except RidgebeamError as error:
+            damage[row.artifacts["model"]["key"]] = error.detail
+    with store.database.connect() as db:
+        still_named = _named_files(db)
+    yield from (detail for key, detail in damage.items() if key in still_named)
+
+
+def leftovers(store: Store, *folders: str) -> set[str]:
+    """Files that no row names: left by a crash, or being written just now."""
+    found = {key for folder in folders for key in store.files.keys(folder)}
+    if not found:
+        return found
+    with store.database.connect() as db:
+        return found - (_inputs(db) if folders == ("inputs",) else _named_files(db))
+
+
+def remove_leftovers(store: Store, keys: set[str]) -> None:
+    if keys:
+        with store.database.writing() as db:  # see Store.require
+            for key in keys - _named_files(db):
+                store.files.delete(key)
+
+
+def copy_store(source: Store, target: Store) -> int:
+    """Copy one moment of a live store into an empty one. Gives the number of versions.
+
+    The files go first and the rows last, in one transaction, so a copy that was cut short can be run again.
+    """
+    with target.database.connect() as db:
+        _require_empty(db)
+    tried: set[str] = set()
+    while True:
+        with source.database.reading() as db:
+            rows: dict[Any, Any] = {
+                table: db.execute(table.select()).mappings().all() for table in metadata.sorted_tables
+            }
+            named = _named_files(db)
+        copied = [_copy_file(source, target, key) for key in sorted(named - tried)]
+        tried |= named
+        if all(copied):  # else a file was deleted since that moment: take a later one
+            break
+    with target.database.writing() as db:
+        _require_empty(db)
+        for table, content in rows.items():
+            if content:
+                db.execute(table.insert(), content)
+        target.database.announce(db)
+    remove_leftovers(target, tried - named)
+    return len(rows[versions])
+
+
+def _copy_file(source: Store, target: Store, key: str) -> bool:
+    try:
+        with source.files.local(key) as path:
+            target.files.keep(key, path)
+    except RidgebeamError:
+        if source.files.exists(key):
+            raise
+        return False
+    return True
+
+
+def _require_empty(db: Connection) -> None:
+    if any(db.scalar(select(func.count()).select_from(table)) for table in metadata.sorted_tables):
+        raise Conflict("store_not_empty", "The destination already holds a store. Nothing was copied.")
+
+
+def _inputs(db: Connection) -> set[str]:
+    return set(db.scalars(select(jobs.c.input).where(jobs.c.input.is_not(None))))
+
+
+def _named_files(db: Connection) -> set[str]:
+    saved = db.scalars(select(versions.c.artifacts)).all()
+    return _inputs(db) | {artifact["key"] for parts in saved for artifact in parts.values()}
