@@ -1,0 +1,52 @@
+# Each target installs what it needs, into virtual environments beside this file.
+PYTHON ?= python3
+PYTEST = -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+EVERY_EXTRA = --editable '.[postgres,s3,dask]'
+
+.PHONY: run test lint test-packaging test-lowest bench up
+
+run: .venv/serve.installed
+	.venv/bin/ridgebeam serve $(ARGS)
+
+test: .venv/test.installed
+	.venv/bin/python $(PYTEST) -m 'not packaging'
+
+lint: .venv/lint.installed
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+test-packaging: .venv/test.installed
+	.venv/bin/python $(PYTEST) -m packaging
+
+# Runtime dependencies are pinned first, so that no test tool can pull one above its lower bound.
+test-lowest: .venv/test.installed
+	.venv/bin/uv venv --clear .venv-lowest
+	.venv/bin/uv pip compile --quiet --resolution lowest-direct --all-extras pyproject.toml -o .venv-lowest/pins.txt
+	.venv/bin/uv pip install --python .venv-lowest --compile-bytecode -r .venv-lowest/pins.txt -e . --group test
+	.venv-lowest/bin/python $(PYTEST) -m 'not packaging'
+
+bench: .venv-bench/bench.installed .venv-mlserver/mlserver.installed
+	.venv-bench/bin/python -m benchmarks $(ONLY) $(ARGS)
+
+up: .env
+	docker compose up --build $(ARGS)
+
+.env:
+	umask 077 && $(PYTHON) -c 'import secrets; print("RIDGEBEAM_API_KEY=" + secrets.token_hex(24))' > $@
+
+.venv/serve.installed: PACKAGES = --editable .
+.venv/test.installed: PACKAGES = $(EVERY_EXTRA) --group test
+.venv/lint.installed: PACKAGES = $(EVERY_EXTRA) --group lint
+.venv-bench/bench.installed: PACKAGES = --editable . --group bench
+.venv-mlserver/mlserver.installed: PACKAGES = --group mlserver
+.venv-kserve/kserve.installed: PACKAGES = --group kserve
+
+.DELETE_ON_ERROR:
+%.installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Needs Python 3.11 or later: set PYTHON=...")'
+	test -x $(@D)/bin/pip || $(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet 'pip>=25.1'
+	$(@D)/bin/python -m pip install --quiet $(PACKAGES)
+	@touch $@
