@@ -8,20 +8,31 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 PUBLIC_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
-def seconds(call: Callable[[], object], budget: float = 2.0) -> float:
-    """The fastest of as many calls as start within `budget` seconds, so a slow call runs once."""
+def timed(call: Callable[[], Any], budget: float = 2.0) -> tuple[float, Any]:
+    """The fastest of as many calls as start within `budget` seconds (a slow one runs once), and its value."""
     best, deadline = math.inf, time.perf_counter() + budget
     while True:
         start = time.perf_counter()
-        call()
+        value = call()
         end = time.perf_counter()
         best = min(best, end - start)
         if end >= deadline:
-            return best
+            return best, value
+
+
+def seconds(call: Callable[[], object], budget: float = 2.0) -> float:
+    return timed(call, budget)[0]
+
+
+def check_alike(name: str, ours: float, theirs: float, tolerance: float = 0.05) -> None:
+    """A time counts only if both sides did the job, which their errors on fresh rows show."""
+    if not abs(ours - theirs) <= tolerance * theirs:
+        raise RuntimeError(f"{name}: our error is {ours:.5g} and the peer's is {theirs:.5g}")
 
 
 @dataclass(frozen=True)
