@@ -37,10 +37,12 @@ def elastic_net_path(
 class ActiveSet:
     """Holds the latest solution, from which the next one starts."""
 
-    def __init__(self, gram: Floats, cross: Floats, total_squares: float) -> None:
+    def __init__(
+        self, gram: Floats, cross: Floats, total_squares: float, start: Floats | None = None
+    ) -> None:
         self.gram, self.cross, self.total_squares = gram, cross, float(total_squares)
-        self.weights = np.zeros(len(cross))
-        self.pull = cross.copy()  # cross − gram·weights: each term's product with the residuals
+        self.weights = np.zeros(len(cross)) if start is None else start.copy()
+        self.pull = cross - gram @ self.weights  # each term's product with the residuals
         self.noise = ROUNDING * np.sqrt(np.abs(gram.diagonal() * total_squares)) + 1e-300
 
     def solve(self, strength: float, l1_ratio: float) -> tuple[float, list[float]]:
