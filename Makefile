@@ -2,8 +2,9 @@
 PYTHON ?= python3
 PYTEST = -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 EVERY_EXTRA = --editable '.[postgres,s3,dask]'
+SECRET = $(shell $(PYTHON) -c 'import secrets; print(secrets.token_hex(24))')
 
-.PHONY: run test lint test-packaging test-lowest bench up
+.PHONY: run test lint test-packaging test-lowest bench
 
 run: .venv/serve.installed
 	.venv/bin/ridgebeam serve $(ARGS)
@@ -30,11 +31,9 @@ test-lowest: .venv/test.installed
 bench: .venv-bench/bench.installed .venv-mlserver/mlserver.installed
 	.venv-bench/bin/python -m benchmarks $(ONLY) $(ARGS)
 
-up: .env
-	docker compose up --build $(ARGS)
-
+# Random secrets for docker compose.
 .env:
-	umask 077 && $(PYTHON) -c 'import secrets; print("RIDGEBEAM_API_KEY=" + secrets.token_hex(24))' > $@
+	@umask 077 && printf 'RIDGEBEAM_API_KEY=%s\nCLUSTER_PASSWORD=%s\n' $(SECRET) $(SECRET) > $@
 
 .venv/serve.installed: PACKAGES = --editable .
 .venv/test.installed: PACKAGES = $(EVERY_EXTRA) --group test

@@ -3,6 +3,7 @@
 Each fits one λ with no validation. It gives its seconds, start-up apart, and its predictions for fresh rows.
 """
 
+import os
 import time
 
 import numpy as np
@@ -18,7 +19,7 @@ def dask_ml(file, fresh_X):
     X, y = (part.to_dask_array(lengths=True) for part in (frame.drop(columns="y"), frame.y))
     scaler = StandardScaler().fit(X)
     model = LinearRegression(solver="lbfgs").fit(scaler.transform(X).persist(), y)
-    return time.perf_counter() - start, np.asarray(model.predict(scaler.transform(fresh_X.to_numpy())))
+    return time.perf_counter() - start, np.asarray(model.predict(scaler.transform(np.array(fresh_X))))
 
 
 def spark_mllib(file, fresh_X):
@@ -26,11 +27,14 @@ def spark_mllib(file, fresh_X):
     from pyspark.ml.regression import LinearRegression
     from pyspark.sql import SparkSession
 
-    settings = {"spark.driver.host": "127.0.0.1", "spark.driver.memory": "4g", "spark.log.level": "ERROR"}
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    settings = {"spark.driver.memory": "4g", "spark.log.level": "ERROR"}
     settings |= {"spark.ui.enabled": False, "spark.ui.showConsoleProgress": False}
     with SparkSession.builder.master("local[*]").config(map=settings).getOrCreate() as spark:
-        start = time.perf_counter()
+        ridge = LinearRegression(labelCol="y", regParam=1e-6, solver="normal")
         assembler = VectorAssembler(inputCols=list(fresh_X), outputCol="features")
         rows = assembler.transform(spark.read.parquet(str(file)))
-        model = LinearRegression(labelCol="y", regParam=1e-6, solver="normal").fit(rows)
+        ridge.fit(rows.limit(1000))  # loads the JVM's classes
+        start = time.perf_counter()
+        model = ridge.fit(rows)
         return time.perf_counter() - start, fresh_X @ model.coefficients.toArray() + model.intercept
