@@ -10,7 +10,9 @@ from ridgebeam.core.neighbours import nearest, running_means, running_votes
 
 @pytest.mark.parametrize("columns", [0, 1, 3, 12, 60])
 @pytest.mark.parametrize("kind", ["smooth", "ties", "far from 0"])
-@pytest.mark.parametrize(("rows", "asked", "k"), [(700, 150, 9), (700, 3, 40), (6, 120, 6), (1, 120, 1)])
+@pytest.mark.parametrize(
+    ("rows", "asked", "k"), [(4000, 110, 4), (700, 150, 9), (700, 3, 40), (6, 120, 6), (1, 120, 1)]
+)
 def test_matches_sorting_every_distance(columns, kind, rows, asked, k):
     points = np.random.default_rng(columns).normal(size=(rows + asked, columns))
     points = {"smooth": points, "ties": points.round(), "far from 0": points + 1e4}[kind]
@@ -22,7 +24,7 @@ def test_matches_sorting_every_distance(columns, kind, rows, asked, k):
 
 @pytest.mark.parametrize("asked", [0, 1, 120])
 def test_an_absurd_query_still_gets_neighbours(asked):
-    training = np.random.default_rng(0).normal(size=(300, 2))
+    training = np.random.default_rng(0).normal(size=(3000, 2))
     indices, distances = nearest(training, np.full((asked, 2), 1e300), 3)
     assert indices.shape == (asked, 3)
     assert np.isfinite(distances).all()
