@@ -7,7 +7,7 @@ would give them: at 1 a step is sure to descend, and near 0 it is Newton's, whic
 import numpy as np
 
 from ridgebeam.core.arrays import Floats
-from ridgebeam.core.interior import Problem, Solution
+from ridgebeam.core.interior import Problem, Solution, weighted_gram
 from ridgebeam.core.lasso import ActiveSet
 
 MAX_ITERATIONS = 40
@@ -23,6 +23,7 @@ def huber_newton(
     residuals = target - design @ fitted
     history = [problem.objective(residuals, fitted, strength, l1_ratio)]
     damping = 1e-4 if fitted.any() else 1.0
+    gram, previous = None, 0.0
     while True:
         clipped = residuals.clip(-delta, delta)
         pull = (weights * clipped) @ design
@@ -32,9 +33,11 @@ def huber_newton(
         optimality = float((unmet / lengths).max() / np.sqrt(squares))
         if optimality <= tolerance or len(history) > MAX_ITERATIONS:
             return Solution(fitted, optimality, history)
-        sizes = np.maximum(np.abs(residuals), delta)
-        rooted = design * np.sqrt(weights * np.where(sizes > delta, damping * delta / sizes, 1))[:, None]
-        trial = _minimise_model(rooted.T @ rooted, pull, fitted, free, squares, strength, l1_ratio)
+        if gram is None or optimality > previous / 50:  # else the old curvature still serves well
+            sizes = np.maximum(np.abs(residuals), delta)
+            gram = weighted_gram(design, weights * np.where(sizes > delta, damping * delta / sizes, 1))
+        previous = optimality
+        trial = _minimise_model(gram, pull, fitted, free, squares, strength, l1_ratio)
         trial_residuals = target - design @ trial
         objective = problem.objective(trial_residuals, trial, strength, l1_ratio)
         if objective <= history[-1] * (1 + 1e-13):
@@ -51,7 +54,8 @@ def _minimise_model(
     means = gram[:free, free:] / gram[:free, :free].sum()  # (free, p − free): eliminates the intercept
     centred = gram[free:, free:] - means.T @ gram[:free, free:]
     cross = pull[free:] - pull[:free] @ means + centred @ start[free:]
-    solver = ActiveSet(centred, cross, squares, start[free:])
+    total_squares = squares + start[free:] @ centred @ start[free:]  # about that of the model's own target
+    solver = ActiveSet(centred, cross, total_squares, start[free:])
     solver.solve(strength, l1_ratio)
     intercept = start[:free] + pull[:free] / gram.diagonal()[:free] - means @ (solver.weights - start[free:])
     return np.append(intercept, solver.weights)

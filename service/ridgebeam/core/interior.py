@@ -14,6 +14,7 @@ from ridgebeam.core.arrays import Floats
 from ridgebeam.core.losses import row_losses, slopes
 
 MAX_ITERATIONS = 100
+BLOCK_ROWS = 2048
 
 
 class Problem(NamedTuple):
@@ -38,7 +39,10 @@ class Solution(NamedTuple):
 
 
 def interior_point(problem: Problem, strength: float, l1_ratio: float, tolerance: float) -> Solution:
-    """The optimality measure is the larger of the relative duality gap and the dual's infeasibility."""
+    """The optimality measure is the relative duality gap, or a hundredth of the dual's infeasibility.
+
+    The second counts for less because rounding holds it near 1e-8 where the optimum is not unique.
+    """
     design, target, weights, loss, parameter, free, scale = problem
     rows, terms = design.shape
     sizes = np.sqrt(weights @ np.square(design) / weights.sum())
@@ -65,15 +69,15 @@ def interior_point(problem: Problem, strength: float, l1_ratio: float, tolerance
         imbalance = dual @ design - ridge * fitted
         # Gross errors swell the objective and an exact fit empties it; neither should move the goal.
         yardstick = min(history[-1], force * scale) + 1e-4 * force * scale
-        optimality = max(gap / yardstick, (np.abs(imbalance) / (force * sizes + 1e-300)).max())
+        infeasibility = (np.abs(imbalance) / (force * sizes + 1e-300)).max()
+        optimality = max(gap / yardstick, infeasibility / 100)
         if optimality < best[0]:
             best = optimality, fitted, slack
         if optimality <= tolerance / 100 or gap < 1e-15 * yardstick:
             break
         ratios = parts / slack
         stiffness = 1 / (softness + ratios[0] + ratios[1])
-        rooted = design * np.sqrt(stiffness)[:, None]
-        factor = _cholesky(rooted.T @ rooted + np.diag(ridge))
+        factor = _cholesky(weighted_gram(design, stiffness) + np.diag(ridge))
         residuals -= softness * dual
         aim = np.zeros((2, 1))  # what each product of slack and part should become, over the slack
         for corrector in (False, True):
@@ -93,6 +97,15 @@ def interior_point(problem: Problem, strength: float, l1_ratio: float, tolerance
         clearance = slack[:, rows:].min(axis=0) / (strength * l1_ratio)
         fitted[free:][(np.abs(fitted) * sizes / scale)[free:] < np.minimum(clearance, 1e-7)] = 0
     return Solution(fitted, float(optimality), history)
+
+
+def weighted_gram(design: Floats, weights: Floats) -> Floats:
+    """Σ weightᵢ·xᵢxᵢᵀ (p, p), a block of rows at a time."""
+    gram, roots = np.zeros((design.shape[1], design.shape[1])), np.sqrt(weights)[:, None]
+    for start in range(0, len(design), BLOCK_ROWS):
+        block = design[start : start + BLOCK_ROWS] * roots[start : start + BLOCK_ROWS]
+        gram += block.T @ block
+    return gram
 
 
 def _cholesky(system: Floats) -> Floats:

@@ -55,7 +55,8 @@ class ActiveSet:
             signs = np.sign(weights)
             entering = ((excess > 1) > (weights != 0)).nonzero()[0]
             if threshold and len(entering) > 16:  # the strongest only: most of the rest would leave again
-                entering = entering[excess[entering].argsort()[-max(16, np.count_nonzero(signs)) :]]
+                room = max(16, int(np.count_nonzero(signs)))
+                entering = entering[excess[entering].argsort()[-room:]]
             signs[entering] = np.sign(self.pull[entering])
             self._descend(signs, threshold, ridge)
             self.pull = self.cross - self.gram.dot(weights)

@@ -19,7 +19,8 @@ def row_losses(residuals: Floats, loss: str, parameter: float) -> Floats:
         return residuals * residuals
     if loss == "huber":
         clipped = residuals.clip(-parameter, parameter)
-        return clipped * (2 * residuals - clipped)
+        losses: Floats = clipped * (2 * residuals - clipped)
+        return losses
     below, above = slopes(loss, parameter)
     return np.maximum(below * residuals, above * residuals)
 

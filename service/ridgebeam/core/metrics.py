@@ -4,6 +4,7 @@ A figure that is undefined, or too large for a float, is None.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -98,7 +99,7 @@ def _weighed(first: Floats, second: Floats, weights: Floats | None) -> tuple[Flo
 
 def _mean_and_error(values: Floats, shares: Floats) -> tuple[float, float]:
     rows = len(values)
-    mean = shares @ values if rows else np.float64("nan")
+    mean = float(shares @ values) if rows else math.nan
     parts = shares * (values - mean)
     return mean, math.sqrt(parts @ parts * rows / (rows - 1)) if rows > 1 else math.nan
 
@@ -111,5 +112,5 @@ def _student_95(freedom: int) -> float:
     return sum(term / freedom**power for power, term in enumerate(series))
 
 
-def _defined(figures: dict[str, float]) -> Figures:
+def _defined(figures: dict[str, Any]) -> Figures:
     return {name: float(value) if math.isfinite(value) else None for name, value in figures.items()}

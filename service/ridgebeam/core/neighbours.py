@@ -6,7 +6,7 @@ from ridgebeam.core.arrays import Floats, Ints
 from ridgebeam.core.hashing import hash_rows
 
 BLOCK_CELLS = 1 << 20
-TREE_COLUMNS = 7  # with more, a tree visits most rows anyway
+TREE_COLUMNS = 15  # with more, a tree visits most rows anyway
 TREE_QUERIES = 100  # with fewer, building it costs more than it saves
 FAR = 1e15  # a coordinate beyond this is as far from one row as from any other
 
@@ -23,16 +23,16 @@ def nearest(training: Floats, queries: Floats, k: int) -> tuple[Ints, Floats]:
     hashes = hash_rows(training)
     order = hashes.argsort(kind="stable")
     kept = np.sort(np.append(order[:k], order[k:][hashes[order[k:]] != hashes[order[:-k]]]))
-    search = _search_tree if 0 < training.shape[1] <= TREE_COLUMNS else _scan
+    search = _search_tree if _suits_tree(training, k) else _scan
     indices, distances = search(training if len(kept) == len(training) else training[kept], queries, k)
     return kept[indices], distances
 
 
 def running_means(targets: Floats, weights: Floats | None = None) -> Floats:
     """Column j is the mean of the first j + 1 neighbours' targets. All are (m, k); weights are positive."""
-    if weights is None:
-        return targets.cumsum(axis=1) / np.arange(1, targets.shape[1] + 1)
-    return (targets * weights).cumsum(axis=1) / weights.cumsum(axis=1)
+    weights = np.ones((1, targets.shape[1])) if weights is None else weights
+    means: Floats = (targets * weights).cumsum(axis=1) / weights.cumsum(axis=1)
+    return means
 
 
 def running_votes(labels: Floats, weights: Floats | None = None) -> Floats:
@@ -51,10 +51,21 @@ def running_votes(labels: Floats, weights: Floats | None = None) -> Floats:
     return winners
 
 
+def _suits_tree(training: Floats, k: int) -> bool:
+    """A tree's cost doubles with each dimension that the rows really fill: correlated columns fill fewer."""
+    if not 0 < training.shape[1] <= TREE_COLUMNS:
+        return False
+    sample = training[:: len(training) // 1000 + 1]
+    sample = sample - sample.mean(axis=0)
+    products = sample.T @ sample
+    dimensions = products.trace() ** 2 / (np.vdot(products, products) or 1.0)
+    return bool(25 * (k + 10) * 2**dimensions < len(training))
+
+
 def _search_tree(training: Floats, queries: Floats, k: int) -> tuple[Ints, Floats]:
     from scipy.spatial import KDTree
 
-    tree = KDTree(training, balanced_tree=False)
+    tree = KDTree(training, leafsize=24, balanced_tree=False, compact_nodes=False)
     indices, distances = np.empty((len(queries), k), np.intp), np.empty((len(queries), k))
     pending, count = np.arange(len(queries)), k + 1
     while len(pending):  # ask for more until the last one found is clear of a tie with the k-th

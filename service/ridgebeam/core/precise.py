@@ -38,7 +38,7 @@ def refine(blocks: Callable[[], Iterable[Rows]], penalty_root: Floats | None = N
             block = np.column_stack([design[rows], target[rows]])
             if weights is not None:
                 block *= np.sqrt(weights[rows])[:, None]
-            triangles = [np.linalg.qr(np.vstack([*triangles, block[:, :-1]]), mode="r")]
+            triangles = [triangle(np.vstack([*triangles, block[:, :-1]]))]
             products = _add(products, _multiply(block.T, block))
     system = products
     if penalty_root is not None:
@@ -62,6 +62,11 @@ def refine(blocks: Callable[[], Iterable[Rows]], penalty_root: Floats | None = N
         solution = _add(solution, (step, np.zeros_like(step)))
     squares = max(float(np.vdot(solution[0], _apply(products, solution, units))), 0.0)
     return Refined(solution[0][:-1, 0], solution[1][:-1, 0], factor, squares, factor.shape[1])
+
+
+def triangle(design: Floats) -> Floats:
+    """R of the QR factorisation: at most p rows with the same cross-products as design (n, p)."""
+    return np.asarray(np.linalg.qr(design, mode="r"))
 
 
 def whitening(root: Floats) -> Floats:

@@ -11,7 +11,7 @@ from ridgebeam.core.interior import Problem, Solution, interior_point
 from ridgebeam.core.losses import robust_scale
 from ridgebeam.core.metrics import weighted_quantile
 from ridgebeam.core.path import Path
-from ridgebeam.core.precise import whitening
+from ridgebeam.core.precise import triangle, whitening
 
 
 def robust_path(
@@ -38,9 +38,8 @@ def robust_path(
     level = parameter if loss == "quantile" else 0.5
     offset = weighted_quantile(target, weights, level) if free_intercept else 0.0
     columns, means = np.ones((rows, first + terms), order="F"), np.zeros(terms)
-    columns[:, first:] = design
-    if free_intercept:  # in two steps, so that a constant column becomes exactly 0
-        columns[:, 1:] -= design[0]
+    np.subtract(design, design[0] * first, out=columns[:, first:])  # a constant column becomes exactly 0
+    if free_intercept:
         means = weights @ columns[:, 1:] / weights.sum()
         columns[:, 1:] -= means
         means += design[0]
@@ -53,10 +52,10 @@ def robust_path(
     for strength in lambdas.tolist():
         if not terms and not (free_intercept and loss == "huber"):
             solution = Solution(start, 0.0, [problem.objective(problem.target, start, 0, 0)])
-        elif strength:
+        elif strength or _well_conditioned(columns):
             solution = _solve(problem, strength, l1_ratio, start, tolerance)
         else:  # orthonormal columns cure both a singular design and an ill-conditioned one
-            factor = whitening(np.linalg.qr(columns[:, first:], mode="r"))
+            factor = whitening(triangle(columns[:, first:]))
             basis = np.zeros((first + terms, first + factor.shape[1]))
             basis[:first, :first], basis[first:, first:] = 1, factor
             whitened = problem._replace(design=columns @ basis)
@@ -68,6 +67,12 @@ def robust_path(
     intercepts = offset + found[0] - means @ found[1:] if free_intercept else None
     optimality = np.array([solution.optimality for solution in solutions])
     return Path.of(found[first:], [s.history for s in solutions], optimality, tolerance, intercepts)
+
+
+def _well_conditioned(design: Floats) -> bool:
+    gram = design.T @ design
+    lengths = np.sqrt(gram.diagonal())
+    return bool(lengths.all() and np.linalg.eigvalsh(gram / np.outer(lengths, lengths))[0] > 1e-3)
 
 
 def _solve(problem: Problem, strength: float, l1_ratio: float, start: Floats, tolerance: float) -> Solution:
@@ -98,7 +103,7 @@ def _solve_near(
         count *= 2
     residuals = target - design @ start
     near = np.zeros(rows, bool)
-    while 2 * max(count, np.count_nonzero(near)) < rows:
+    while 2 * max(count, int(near.sum())) < rows:
         near[np.abs(residuals).argpartition(count)[:count]] = True
         sides = np.array([residuals > 0, residuals <= 0]) * (weights * ~near)
         sides = sides[sides.any(axis=1)]

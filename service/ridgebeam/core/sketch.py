@@ -28,7 +28,10 @@ class Sketch(msgspec.Struct, frozen=True):
         return cls(hashes[edges[:-1]], float(counts[counts > 1].sum() / counts.sum()))
 
     def overlap(self, hashes: Hashes) -> int:
-        """About how many of these rows (n,) were trained on; 0 if chance explains the matches."""
+        """About how many of these rows (n,) were trained on; 0 if chance explains the matches.
+
+        Where no training row repeats, any match counts.
+        """
         known, rate = self.smallest, self.repeat_rate
         sample = hashes[hashes <= known[-1]] if len(known) == SIZE else hashes
         if not (len(sample) and len(known)):
@@ -36,7 +39,8 @@ class Sketch(msgspec.Struct, frozen=True):
         matches = np.count_nonzero(known.take(known.searchsorted(sample), mode="clip") == sample)
         excess = matches - rate * len(sample)
         # The matches are binomial, and the rate is itself an estimate, from rows that repeat in pairs.
-        variance = len(sample) * rate * (1 - rate) * (1 + 2 * len(sample) / len(known))
+        pooled = (matches + rate * len(known)) / (len(sample) + len(known))
+        variance = len(sample) * pooled * (1 - pooled) * (1 + 2 * len(sample) / len(known))
         if excess <= (4 * math.sqrt(variance) + 2 if rate else 0):
             return 0
         return round(float(excess) / (1 - rate) * len(hashes) / len(sample))
