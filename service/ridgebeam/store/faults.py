@@ -12,7 +12,7 @@ STORE_UNAVAILABLE = "store_unavailable"
 
 @contextmanager
 def failing_cleanly(action: str, *kinds: type[Exception]) -> Iterator[None]:
-    foreign = (OSError, *kinds)
+    foreign: tuple[type[Exception], ...] = (OSError, *kinds)
     try:
         yield
     except foreign as error:

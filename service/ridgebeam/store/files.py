@@ -12,7 +12,7 @@ from typing import IO
 from urllib.parse import unquote, urlsplit
 
 from ridgebeam.errors import InvalidInput
-from ridgebeam.settings import Settings
+from ridgebeam.settings import MIB, Settings
 from ridgebeam.store.faults import failing_cleanly, import_extra
 
 
@@ -97,34 +97,39 @@ def _sync(path: Path) -> None:
 class Bucket(Folder):
     """Only the spool stays in the folder. The endpoint and credentials come from the AWS_ variables."""
 
+    PIECE = 16 * MIB  # of a large file, so that no one request runs into the time limit
+
     def __init__(self, root: Path, url: str) -> None:
         super().__init__(root)
         obstore = import_extra("obstore", "s3", "ARTIFACT_URL")
         self._error = obstore.exceptions.BaseError
         retries = {"max_retries": 4, "retry_timeout": timedelta(seconds=60)}
         with self._reaching():
-            self._bucket = obstore.store.S3Store.from_url(
-                url, retry_config=retries, client_options={"timeout": "1h", "read_timeout": "60s"}
-            )
+            self._bucket = obstore.store.S3Store.from_url(url, retry_config=retries)
 
     def _reaching(self) -> AbstractContextManager[None]:
         return failing_cleanly("use its bucket", self._error)
 
+    def _pieces(self, key: str) -> Iterator[bytes]:
+        size = self._bucket.head(key)["size"]
+        for start in range(0, size, self.PIECE):
+            yield self._bucket.get_range(key, start=start, end=min(start + self.PIECE, size))
+
     def put(self, key: str, spooled: Path) -> None:
         with self._reaching():
-            self._bucket.put(key, spooled, chunk_size=16 << 20, max_concurrency=4)
+            self._bucket.put(key, spooled, chunk_size=self.PIECE, max_concurrency=4)
 
     @contextmanager
     def local(self, key: str) -> Iterator[Path]:
         with self.spool() as file:
             with self._reaching():
-                file.writelines(self._bucket.get(key).stream())
+                file.writelines(self._pieces(key))
                 file.flush()
             yield Path(file.name)
 
     def read(self, key: str) -> bytes | None:
         with self._reaching(), suppress(FileNotFoundError):
-            return bytes(self._bucket.get(key).bytes())
+            return b"".join(self._pieces(key))
         return None
 
     def exists(self, key: str) -> bool:
