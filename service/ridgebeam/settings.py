@@ -16,6 +16,8 @@ class Limits(BaseSettings):
 
     max_body_bytes: PositiveInt = 8 * GIB
     max_unzipped_bytes: PositiveInt = 32 * GIB
+    # JSON, xlsx and UTF-16 text cannot be read in batches, so they have a lower limit, unzipped.
+    max_document_bytes: PositiveInt = 256 * MIB
     max_rows: PositiveInt = 1_000_000_000
     max_columns: PositiveInt = 20_000
     max_cell_length: PositiveInt = 100_000
@@ -39,6 +41,8 @@ class Settings(Limits):
     artifact_url: str | None = None
     dask_scheduler: str | None = None
     data_root: Path | None = None
+    max_requests: PositiveInt = 256
+    table_threads: PositiveInt = 4
     fit_workers: PositiveInt = 2
     fit_idle_seconds: PositiveFloat = 30
     fit_niceness: NonNegativeInt = 10

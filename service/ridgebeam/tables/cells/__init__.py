@@ -1,0 +1,1 @@
+"""What cells mean: a file for each kind."""

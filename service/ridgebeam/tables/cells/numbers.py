@@ -1,0 +1,119 @@
+"""Numbers as people write them: $1,510,000 and 1.510.000,50 € and (2,500) and 6.25%."""
+
+import re
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+
+from ridgebeam.core.arrays import Floats
+from ridgebeam.tables.cells.readings import Readings
+from ridgebeam.tables.cells.shapes import Digits, Shapes
+from ridgebeam.tables.cells.text import Cells, as_text, is_number, is_text, text_bytes
+
+_CURRENCY = r"(?:[a-z]{0,2}\$|[€£¥₹₩₽₺₪]|usd|eur|gbp|chf|cad|aud|jpy|inr|sek|nok|dkk|pln|czk|kr\.?|zł|kč)"
+_NUMBER = re.compile(
+    rf"'?([-+(]?) ?{_CURRENCY}? ?([-+(]?) ?(?P<digits>[.,]?0(?:[0.,' ]*0)?[.,]?)(?P<exponent>e[-+]?0+)?"
+    rf"(?:(?<=[.,])-)? ?(?P<percent>%?)([-)]?) ?{_CURRENCY}?(\)?)"
+)
+_SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
+_TYPOGRAPHY = str.maketrans("−–’", "--'")
+# Digits with no groups, in threes, or as in India.
+_DIGITS = {
+    mark: re.compile(
+        rf"(0*|0{{1,3}}([{group}' ])000(?:\2[0]{{3}})*|00?(?:{group}00)+{group}000)(?:[{mark}](0*))?"
+    )
+    for mark, group in ((".", ","), (",", r"\."))
+}
+_SURELY_A_POINT = re.compile(r"[-+]?(?:0?\.\d+|\d{4,}\.\d+|\d+\.(?:\d\d?|\d{4,}))")
+_HEAD = 16
+
+
+def read_numbers(cells: Cells, marks: tuple[str, ...], decimal: str | None = None) -> Readings:
+    """`decimal` is the mark that the user insists on, if any."""
+    if is_number(cells.type):
+        readings = Readings.certain(_floats(cells))
+    else:
+        readings = (decimal != "," and _read_plain(cells)) or _read_shapes(cells, marks)
+    for mark in marks:
+        with suppress(ValueError):
+            readings = readings.without((readings.first == float(mark)) | (readings.second == float(mark)))
+    return readings
+
+
+def usual_decimal(cell: str, separator: str | None) -> str | None:
+    """The decimal mark of a cell like 1.234 or 1,234 when only custom can settle it."""
+    if "$" in cell or "£" in cell:
+        return "." if "," in cell or separator != ";" else None
+    if "€" in cell or "eur" in cell.lower():
+        return None
+    return "." if separator in ((",", None) if "," in cell else (",", "\t", "|", None)) else None
+
+
+def _floats(cells: Cells) -> Floats:
+    if pa.types.is_decimal(cells.type):  # by way of text, which rounds correctly
+        cells = cells.cast(pa.string())
+    values: Floats = np.asarray(cells.cast(pa.float64(), safe=False))
+    if cells.type != pa.float32():
+        return values
+    with np.errstate(all="ignore"):  # a float32 0.1 stands for 0.1, not 0.10000000149
+        scale = 10.0 ** np.maximum(6 - np.floor(np.log10(np.abs(values))), 0)
+        short = np.rint(values * scale) / scale
+        return np.where(short.astype(np.float32) == values, short, values)
+
+
+def _read_plain(cells: Cells) -> Readings | None:
+    """The quick way, for text that is all plain numbers and leaves no doubt about its decimal mark."""
+    if not is_text(cells.type):
+        return None
+    try:
+        cells[:_HEAD].cast(pa.float64())  # a cast is slow to fail
+        values = np.asarray(cells.cast(pa.float64()))
+    except pa.ArrowInvalid:
+        return None
+    if any(_SURELY_A_POINT.fullmatch(cell) for cell in cells[:_HEAD].to_pylist() if cell):
+        return Readings(values, np.broadcast_to(np.nan, len(values)), np.isnan(values))
+    return None if b"." in text_bytes(as_text(cells))[0] else Readings.certain(values)
+
+
+def _read_shapes(cells: Cells, marks: tuple[str, ...]) -> Readings:
+    shapes = Shapes(as_text(cells), marks)
+    point, comma = np.full((2, len(cells)), np.nan)
+    for (with_point, with_comma), rows, digits in shapes.understood(_templates):
+        if with_point == with_comma:
+            point[rows] = comma[rows] = _fill(with_point, digits)
+            continue
+        for values, template in (point, with_point), (comma, with_comma):
+            if template:
+                values[rows] = _fill(template, digits)
+            if with_point and with_comma and "." not in template:  # 0.125 is never thousands
+                values[rows[digits[:, 0] == ord("0")]] = np.nan
+    readings = Readings(point, comma, shapes.blank)
+    return readings.without(shapes.blank) if marks else readings
+
+
+def _templates(shape: str) -> tuple[str, str] | None:
+    """The shape as a plain number, such as -0000.00, under each decimal mark; empty where it is none."""
+    match = _NUMBER.fullmatch(shape.translate(_TYPOGRAPHY)) if len(shape) < 400 else None
+    if not match or (sign := _SIGNS.get("".join(match.group(1, 2, 6, 7)))) is None:
+        return None
+    if match["exponent"] and match["percent"]:
+        return None
+    ending = match["exponent"] or ("e-2" if match["percent"] else "")
+    templates = []
+    for mark, pattern in _DIGITS.items():
+        digits = match["digits"]
+        parts = pattern.fullmatch(re.sub("[.,]", mark, digits) if match["exponent"] else digits)
+        fraction = f".{parts[3]}" if parts and parts[3] else ""
+        templates.append(f"{sign}{'0' * parts[1].count('0')}{fraction}{ending}" if parts else "")
+    return (templates[0], templates[1]) if any(templates) else None
+
+
+def _fill(template: str, digits: Digits) -> Floats:
+    """Write each row of digits into the template, and let Arrow round the result correctly."""
+    blank = np.frombuffer(template.encode(), np.uint8)
+    text = np.tile(blank, (len(digits), 1))
+    text[:, blank == ord("0")] = digits
+    bounds = np.arange(len(digits) + 1) * len(blank)
+    numbers = pa.LargeStringArray.from_buffers(len(digits), pa.py_buffer(bounds), pa.py_buffer(text))
+    return np.asarray(numbers.cast(pa.float64()))

@@ -1,0 +1,137 @@
+"""From the survey of a whole column to its type."""
+
+import re
+from typing import Any, Literal
+
+import numpy as np
+from msgspec.structs import replace
+
+from ridgebeam.errors import InvalidInput
+from ridgebeam.tables.cells.levels import gather_levels, is_yes_no, level_key
+from ridgebeam.tables.cells.numbers import read_numbers
+from ridgebeam.tables.column import CONSTANT, EMPTY, FREE_TEXT, IDENTIFIER, Column
+from ridgebeam.tables.headers import hint
+from ridgebeam.tables.survey import Survey, Tally
+from ridgebeam.tables.table import quoted
+
+# What the options say of a column. A "feature" was asked for by name; a "key" only groups rows.
+Role = Literal["categorical", "numeric", "target", "feature", "key"] | None
+
+NOISE = 1e-14  # a relative spread that rounding alone can make
+
+_CODE = re.compile(r"[^\W\d]{1,2}|(?=.*\d)(?=.*[^\W\d])[\w/-]{2,12}|\d+(?:[-/]\d+)+")
+
+
+def needs_spellings(name: str, role: Role, survey: Survey | None = None) -> bool:
+    """Whether the type may hang on more than the cells' being numbers."""
+    if role == "categorical" or (hint(name) and role not in ("numeric", "target")):
+        return True
+    return survey is not None and (
+        survey.padded or max(survey.numbers.read, survey.dates.read) < survey.filled
+    )
+
+
+def decide(blank: Column, survey: Survey, role: Role, max_levels: int) -> Column:
+    """Fill in `blank`. A column of quantities stays one even if some cells cannot be read."""
+    kind = "category" if role == "categorical" else _kind(blank.name, survey, role)
+    named = hint(blank.name) if role in (None, "key") else None
+    if kind == "date":
+        return replace(blank, type="date", reason=_flatness(survey.dates))
+    if named in ("id", "serial") and (identifier := as_identifier(blank, survey)):
+        return identifier
+    if kind == "number":
+        yes_no = survey.whole and (survey.numbers.low, survey.numbers.high) == (0, 1)
+        return replace(blank, reason=_flatness(survey.numbers), yes_no=yes_no)
+    if role in (None, "key") and (not survey.spellings or (named != "code" and _is_free_text(survey))):
+        return replace(blank, type="text", reason=FREE_TEXT)
+    if role == "key" and survey.spellings and len(survey.spellings.text) > max_levels:
+        return replace(blank, type="text", reason=FREE_TEXT)
+    column = with_levels(replace(blank, type="category"), survey, max_levels)
+    if len(column.levels) <= 12 and is_yes_no(set(map(level_key, column.levels))):
+        column = with_levels(replace(column, levels=(), yes_no=True), survey, max_levels)
+    if not column.levels:
+        return replace(column, reason=EMPTY)
+    varies = len(column.levels) > 1 or 0 < survey.filled < survey.rows  # missing is a level too
+    return column if varies else replace(column, reason=CONSTANT)
+
+
+def as_identifier(blank: Column, survey: Survey) -> Column | None:
+    """For a column that is named like an id. One too long for a float is kept as text."""
+    if not (survey.whole and survey.filled > 1 and _nearly_unique(survey)):
+        return None
+    exact = survey.numbers.read == survey.filled and max(-survey.numbers.low, survey.numbers.high) < 2**53
+    return replace(blank, type="number" if exact else "text", reason=IDENTIFIER, identifier=True)
+
+
+def with_levels(column: Column, survey: Survey, max_levels: int) -> Column:
+    levels = gather_levels(survey.spellings.as_dict(), column) if survey.spellings else None
+    if levels is None or len(levels) > max_levels:
+        detail = (
+            f"The column {quoted(column.name)} has more than the limit of {max_levels:,} levels (max_levels). "
+            f"Leave it out with exclude={column.name[:80]}"
+        )
+        raise InvalidInput("too_many_levels", detail, column=column.name)
+    return replace(column, levels=levels)
+
+
+def _kind(name: str, survey: Survey, role: Role) -> str:
+    numbers, dates, named = survey.numbers.read, survey.dates.read, hint(name)
+    if role == "numeric" or not survey.filled:
+        return "number"
+    if role == "target":
+        return "number" if dates == survey.filled or _are_quantities(survey) else "category"
+    if 2 * dates > survey.filled and (dates > numbers or (named == "date" and dates == numbers)):
+        return "date" if dates == survey.filled or (named in (None, "date") and role != "key") else "category"
+    if numbers < survey.filled:
+        return (
+            "number" if named in (None, "date") and role != "key" and _are_quantities(survey) else "category"
+        )
+    if not survey.whole or survey.numbers.low < 0:
+        return "number"
+    return (
+        "category" if named in ("id", "code") or (survey.padded and not _nearly_unique(survey)) else "number"
+    )
+
+
+def _are_quantities(survey: Survey) -> bool:
+    """Whether words among numbers are strays, as "unknown" among areas, and not codes, as 1A among 1 and 2."""
+    numbers, words = survey.numbers.read, survey.filled - survey.numbers.read
+    if not (numbers and words and survey.spellings):
+        return numbers > words
+    readings = read_numbers(survey.spellings.text, ())
+    is_word = np.isnan(readings.either()) & ~readings.blank
+    different_words: list[Any] = survey.spellings.text.filter(is_word).to_pylist()
+    different_numbers = np.count_nonzero(~is_word & ~readings.blank)
+    if survey.whole and is_yes_no(
+        set(map(level_key, survey.spellings.text.filter(~readings.blank).to_pylist()))
+    ):
+        return False
+    if survey.whole and all(_CODE.fullmatch(word.strip()) for word in different_words):
+        few = different_numbers <= 30 and (survey.numbers.high < 100 or 2 * different_numbers <= numbers)
+        if few or (5 * words > survey.filled and len(different_words) > 2):
+            return False
+    return bool(numbers >= words or different_numbers > max(2 * len(different_words), 4))
+
+
+def _nearly_unique(survey: Survey) -> bool:
+    """In a long table, half will do: each row may be there twice."""
+    if not survey.spellings:
+        return True
+    different = min(len(survey.spellings.text) - (survey.filled < survey.rows), survey.filled)
+    return bool(different >= (0.4 if different > 100 else 0.75) * survey.filled)
+
+
+def _is_free_text(survey: Survey) -> bool:
+    if not (survey.spellings and survey.filled > 1 and _nearly_unique(survey)):
+        return False
+    text = survey.spellings.text
+    if len(text) > 1000:
+        return True
+    keys = set(map(level_key, text.to_pylist()))  # spellings are not levels
+    return 2 * len(keys) > len(text) and (len(keys) > 12 or sum(map(len, keys)) > 30 * len(keys))
+
+
+def _flatness(tally: Tally) -> str | None:
+    if not tally.read:
+        return EMPTY
+    return CONSTANT if tally.high - tally.low <= NOISE * max(-tally.low, tally.high) else None

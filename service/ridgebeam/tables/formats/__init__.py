@@ -1,0 +1,1 @@
+"""How cells are stored: a file for each format."""

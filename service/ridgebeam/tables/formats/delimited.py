@@ -1,0 +1,158 @@
+"""CSV and its kin, separated by commas, semicolons, tabs or bars. Every cell is read as text."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+
+from ridgebeam.errors import InvalidInput
+from ridgebeam.settings import Limits
+from ridgebeam.tables.cells.text import Cells
+from ridgebeam.tables.formats.layout import SAMPLE_ROWS, filled_rows, find_header
+from ridgebeam.tables.table import ArrowTable, check_grid, tidy_names
+
+SEPARATORS = "\t;|,"  # in order of trust: a comma is often part of a cell
+
+csv.field_size_limit(2**31 - 1)  # max_cell_length is the limit that counts
+
+
+@dataclass(frozen=True)
+class Delimited:
+    """A file's layout, as its first rows show it."""
+
+    separator: str
+    header_line: int  # where the header ends
+    width: int
+    kept: list[int]  # the columns that have a name or any cells
+    names: list[str]
+
+    @classmethod
+    def find(cls, head: bytes, limits: Limits) -> "Delimited":
+        if b"\0" in head[:4096]:
+            raise InvalidInput("unknown_format", "This is not CSV, JSON, Parquet, Arrow or an xlsx workbook.")
+        samples = {
+            separator: list(islice(_rows(head, separator), SAMPLE_ROWS))
+            for separator in SEPARATORS
+            if separator.encode() in head[: 1 << 18]
+        }
+        samples = samples or {",": list(islice(_rows(head, ","), SAMPLE_ROWS))}
+        separator = max(samples, key=lambda mark: _regularity([row for _, row in samples[mark]]))
+        rows = [row for _, row in samples[separator]]
+        at = find_header(rows)
+        header, below = rows[at], rows[at + 1 :]
+        line = samples[separator][at + 1][0] - 1 if below else len(head)
+        kept = [
+            place
+            for place, name in enumerate(header)
+            if name.strip() or any(row[place].strip() for row in below if place < len(row))
+        ]
+        names = tidy_names([header[place] for place in kept], limits, samples[separator][at][0])
+        widths = Counter(len(row) for row in below if len(header) <= len(row) <= len(header) + 8)
+        return cls(separator, line, max(widths, key=widths.__getitem__, default=len(header)), kept, names)
+
+    def read(self, chunk: bytes, first_line: int, limits: Limits) -> ArrowTable:
+        """A run of whole rows, the first of which starts on `first_line`."""
+        if first_line <= self.header_line:
+            ends = list(islice(re.finditer(rb"\r\n?|\n|\Z", chunk), self.header_line - first_line + 1))
+            chunk, first_line = chunk[ends[-1].end() :], self.header_line + 1
+        if (start := open_quote(chunk, self.separator)) is not None:
+            line = first_line + len(chunk[: start + 1].splitlines()) - 1
+            raise InvalidInput(
+                "unclosed_quote", f"Line {line}: a quote is opened and never closed.", line=line
+            )
+        short: list[int] = []
+        columns = self._split(chunk) or self._split_ragged(chunk, first_line, short, limits)
+        if (rows := filled_rows(columns)) is not None:
+            columns = [cells.take(rows) for cells in columns]
+        lines: list[int] = []
+
+        def line_of(row: int) -> int | None:
+            if not lines:
+                lines.extend(
+                    first_line - 1 + n for n, cells in _rows(chunk, self.separator) if "".join(cells).strip()
+                )
+            return lines[row] if row < len(lines) else None
+
+        table = ArrowTable(self.names, columns, limits, line_of)
+        table.separator = self.separator
+        if short:
+            message = (
+                f"Rows with too few cells, first on line {short[0]}, were read as missing their last ones."
+            )
+            table.warnings.append({"code": "short_rows", "message": message, "count": len(short)})
+        return table
+
+    def _split(self, chunk: bytes) -> list[Cells] | None:
+        """The quick way, for rows that are all of one width."""
+        names = list(map(str, range(self.width)))
+        if re.search(b'%s +"' % re.escape(self.separator.encode()), chunk[:65_536]):
+            return None
+        try:
+            table = arrow_csv.read_csv(
+                pa.BufferReader(chunk),
+                arrow_csv.ReadOptions(column_names=names, block_size=max(1 << 21, 2048 * self.width)),
+                arrow_csv.ParseOptions(delimiter=self.separator, newlines_in_values=b'"' in chunk),
+                arrow_csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                    check_utf8=False,
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        columns = table.columns
+        if any(columns[place].null_count < len(table) for place in set(range(self.width)) - set(self.kept)):
+            return None
+        return [columns[place] for place in self.kept]
+
+    def _split_ragged(self, chunk: bytes, first_line: int, short: list[int], limits: Limits) -> list[Cells]:
+        rows, needed = [], self.kept[-1] + 1
+        unnamed = sorted(set(range(needed)) - set(self.kept))
+        for number, row in _rows(chunk, self.separator):
+            if not "".join(row).strip():
+                continue
+            line = first_line - 1 + number
+            if len(row) < needed:
+                check_grid(len(rows), needed, limits)
+                short += [line] * (len(row) > 1)
+                row += [""] * (needed - len(row))
+            if "".join(row[needed:] + [row[place] for place in unnamed]).strip():
+                detail = (
+                    f"Line {line} has more cells than the header has names ({len(self.kept)}). "
+                    f"A cell that holds {self.separator!r} must be in double quotes."
+                )
+                raise InvalidInput("too_many_cells", detail, line=line)
+            rows.append(row)
+        return [pa.array([row[place] or None for row in rows], pa.string()) for place in self.kept]
+
+
+def open_quote(chunk: bytes, separator: str) -> int | None:
+    """Where a quoted cell starts that the chunk does not close. A quote inside a cell, as in 5", is text."""
+    if b'"' not in chunk or chunk.count(b'"') % 2 == 0:
+        return None
+    starts = rb"[^\r\n%s]" % re.escape(separator.encode())
+    closed = re.match(rb'(?:[^"]++|(?<=%s)"|"(?:[^"]++|"")*+")*+' % starts, chunk)
+    return closed.end() if closed and closed.end() < len(chunk) else None
+
+
+def _rows(chunk: bytes, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row, with the line that it starts on."""
+    text = io.TextIOWrapper(io.BytesIO(chunk), "utf-8", newline="")
+    reader = csv.reader(text, delimiter=separator, skipinitialspace=True)
+    line = 1
+    for row in reader:
+        yield line, row
+        line = reader.line_num + 1
+
+
+def _regularity(rows: list[list[str]]) -> int:
+    """How many rows a separator splits at all, plus how many of them into the same number of cells."""
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return widths.total() + max(widths.values(), default=0)

@@ -1,0 +1,147 @@
+"""JSON and JSON Lines. The rows stay undecoded until someone needs them, as a Reader can decode them typed."""
+
+import re
+from typing import Any, Literal
+
+import msgspec
+
+from ridgebeam.errors import InvalidInput
+from ridgebeam.settings import Limits
+from ridgebeam.tables.cells.text import Cells
+from ridgebeam.tables.formats.memory import check_depth, from_columns, from_records, from_xy, too_deep
+from ridgebeam.tables.table import ArrowTable, Table, no_rows
+
+Shape = Literal["records", "lines", "columns"]
+
+STARTS_JSON = re.compile(rb"\s*(?:\{|\[\s*(?:[-\d\"{\[\]]|null|$))")
+_SECOND_LINE = re.compile(rb"\s*\{")
+_FAULTS = (msgspec.DecodeError, RecursionError, UnicodeDecodeError)
+
+
+class _Envelope(msgspec.Struct, gc=False):
+    rows: msgspec.Raw = msgspec.Raw()
+    columns: msgspec.Raw = msgspec.Raw()
+    X: msgspec.Raw = msgspec.Raw()
+
+
+_ANY = msgspec.json.Decoder()
+_ENVELOPE = msgspec.json.Decoder(_Envelope)
+_KEYS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+
+
+class JsonTable(Table):
+    def __init__(self, body: bytes | msgspec.Raw, shape: Shape, limits: Limits) -> None:
+        super().__init__(limits)
+        self.body, self.shape = body, shape
+        self._decoded: ArrowTable | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return self.decoded().names
+
+    @property
+    def rows(self) -> int:
+        return self.decoded().rows
+
+    def column(self, index: int) -> Cells:
+        return self.decoded().column(index)
+
+    def decoded(self) -> ArrowTable:
+        if self._decoded is None:
+            content = _decode(self.body, self.limits, lines=self.shape == "lines")
+            if self.shape == "lines" and len(content) == 1 and _holds_columns(content[0]):
+                table = from_columns(content[0], self.limits)
+            else:
+                table = (from_columns if self.shape == "columns" else from_records)(content, self.limits)
+            if not table.rows:
+                raise no_rows()
+            table.check_cells()
+            self._decoded = table
+        return self._decoded
+
+
+def open_json(body: bytes, limits: Limits) -> Table:
+    if not _SECOND_LINE.match(body):
+        if re.match(rb"\s*\[", body):
+            return JsonTable(body, "records", limits)
+        _decode(body, limits)
+        raise InvalidInput("not_a_table", "A JSON table is an array of records, or an object.")
+    try:
+        envelope = _ENVELOPE.decode(body)
+        if not (envelope.rows or envelope.columns or envelope.X):
+            return JsonTable(body, "lines", limits)  # one bare record
+        keys = _KEYS.decode(body)
+    except _FAULTS as fault:
+        raise _invalid(fault, body, limits) from None
+    given = [key for key in ("rows", "columns", "X") if key in keys and memoryview(keys[key])[0] in b"[{"]
+    if not given:  # a record with a column of such a name
+        return JsonTable(body, "lines", limits)
+    if len(given) > 1:
+        raise InvalidInput(
+            "not_a_table", f"Give one of `rows`, `columns` and `X`, not {' and '.join(given)}."
+        )
+    rows = keys.pop(given[0])
+    if given == ["X"]:
+        y = _decode(keys.pop("y", b"null"), limits)
+        table = from_xy(_decode(rows, limits), y, limits)
+    elif given == ["columns"]:
+        table = JsonTable(rows, "columns", limits)
+    else:
+        table = JsonTable(rows, "records" if memoryview(rows)[0] in b"[" else "lines", limits)
+    table.options = {key: _decode(value, limits) for key, value in keys.items()}
+    check_depth(list(table.options.values()), limits)
+    return table
+
+
+def is_json_lines(head: bytes) -> bool:
+    """In one JSON value, no object can follow another without a comma."""
+    end = head.find(b"\n", head.find(b"}") + 1)
+    return (
+        end > 0
+        and head[max(end - 80, 0) : end].rstrip().endswith(b"}")
+        and bool(_SECOND_LINE.match(head, end))
+    )
+
+
+def read_lines(chunk: bytes, first_line: int, limits: Limits) -> ArrowTable:
+    """A run of whole lines of a JSON Lines file."""
+    try:
+        table = from_records(_ANY.decode_lines(chunk), limits)
+    except _FAULTS as fault:
+        raise _invalid(fault, chunk, limits, first_line) from None
+    lines: list[int] = []
+
+    def line_of(row: int) -> int | None:
+        if not lines:
+            lines.extend(number for number, line in enumerate(chunk.split(b"\n"), first_line) if line.strip())
+        return lines[row] if len(lines) == table.rows else None
+
+    table.lines, table.sparse = line_of, True
+    return table
+
+
+def _holds_columns(record: dict[str, Any]) -> bool:
+    return bool(record) and all(isinstance(cells, list) for cells in record.values())
+
+
+def _decode(body: bytes | msgspec.Raw, limits: Limits, lines: bool = False) -> Any:
+    try:
+        return _ANY.decode_lines(body) if lines else _ANY.decode(body)
+    except _FAULTS as fault:
+        raise _invalid(fault, bytes(body), limits) from None
+
+
+def _invalid(fault: Exception, body: bytes, limits: Limits, first_line: int = 1) -> InvalidInput:
+    if isinstance(fault, RecursionError):
+        return too_deep(limits)
+    if "out of range" in str(fault):
+        return InvalidInput("not_finite", f"The JSON holds a number that is too large: {str(fault)[:200]}.")
+    if not (place := re.search(r"\(byte (\d+)\)", str(fault))):
+        return InvalidInput("invalid_json", f"The JSON is not valid: {str(fault)[:200]}.")
+    at = int(place[1])
+    line, near = (
+        first_line + body.count(b"\n", 0, at),
+        body[max(at - 20, 0) : at + 20].decode(errors="replace"),
+    )
+    hint = " JSON has no NaN or Infinity; a missing value is null." if re.search("NaN|Inf", near) else ""
+    return InvalidInput("invalid_json", f"Line {line}: the JSON is not valid near {near!r}.{hint}", line=line)

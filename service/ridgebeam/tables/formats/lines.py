@@ -1,0 +1,96 @@
+"""Files of lines, CSV or JSON Lines, cut between rows into chunks that are read apart."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ridgebeam.errors import TooLarge
+from ridgebeam.tables.formats.delimited import SEPARATORS, Delimited, open_quote
+from ridgebeam.tables.formats.json import read_lines
+from ridgebeam.tables.formats.streams import File, as_utf8
+from ridgebeam.tables.table import ArrowTable
+
+_CHUNK_BYTES = 1 << 23
+_CHUNKS_IN_A_PARTITION = 4
+_LONGEST_ROW = 1 << 25
+
+
+@dataclass(frozen=True)
+class Lines:
+    file: File
+    layout: Delimited | None  # None for JSON Lines
+    start: int = 0
+    stop: int | None = None
+    first_line: int = 1
+
+    @classmethod
+    def delimited(cls, file: File) -> "Lines":
+        head = next(_chunks(file.blocks(1 << 18), SEPARATORS))
+        return cls(file, Delimited.find(as_utf8(head), file.limits))
+
+    @property
+    def has_foot(self) -> bool:
+        return self.layout is not None and self.stop is None
+
+    def cells(self) -> int:
+        """A low guess at the number of cells, from the start of the file."""
+        head = next(self.file.blocks(1 << 18))
+        return int(
+            0.85 * _count_lines(head) * self.file.size / len(head) * (self.layout.width if self.layout else 1)
+        )
+
+    def pieces(self) -> Iterator[ArrowTable]:
+        for chunk, line in self._numbered():
+            yield (self.layout.read if self.layout else read_lines)(as_utf8(chunk), line, self.file.limits)
+
+    def split(self) -> list["Lines"]:
+        if self.stop is not None or self.file.zipped or isinstance(self.file.content, bytes):
+            return [self]
+        starts, offset = [], self.start
+        for number, (chunk, line) in enumerate(self._numbered()):
+            if number % _CHUNKS_IN_A_PARTITION == 0:
+                starts.append((offset, line))
+            offset += len(chunk)
+        stops = [start for start, _ in starts[1:]]
+        return [
+            replace(self, start=start, stop=stop, first_line=line)
+            for (start, line), stop in zip(starts, [*stops, None], strict=True)
+        ]
+
+    def _numbered(self) -> Iterator[tuple[bytes, int]]:
+        size = min(_CHUNK_BYTES, max(self.file.limits.max_held_cells, 4096))
+        blocks = self.file.blocks(size if self.layout else size // 2, self.start, self.stop)
+        line = self.first_line
+        for chunk in _chunks(blocks, self.layout.separator if self.layout else ""):
+            yield chunk, line
+            line += _count_lines(chunk)
+
+
+def _chunks(blocks: Iterator[bytes], separators: str) -> Iterator[bytes]:
+    """Runs of whole rows. The last takes in what is left, so that a foot is never alone."""
+    chunk = next(blocks, b"")
+    size = len(chunk)
+    for block in blocks:
+        if len(block) == size and (end := _last_row_end(chunk, separators)):
+            yield chunk[:end]
+            chunk = chunk[end:]
+        elif len(chunk) > _LONGEST_ROW:
+            detail = f"A row is longer than {_LONGEST_ROW:,} bytes, or a quote in it is never closed."
+            raise TooLarge("row_too_long", detail)
+        chunk += block
+    yield chunk
+
+
+def _last_row_end(chunk: bytes, separators: str) -> int:
+    end = len(chunk)
+    while end := (chunk.rfind(b"\n", 0, end) + 1 or chunk.rfind(b"\r", 0, end - 1) + 1):
+        if not separators or b'"' not in chunk or (quote := open_quote(chunk[:end], separators)) is None:
+            break
+        if not (end := quote):
+            break
+    return end
+
+
+def _count_lines(chunk: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n"))) or chunk.count(b"\r")

@@ -1,0 +1,107 @@
+"""Excel workbooks (xlsx)."""
+
+import io
+import re
+import zipfile
+import zlib
+from datetime import timedelta
+from typing import Any
+
+from ridgebeam.errors import InvalidInput
+from ridgebeam.settings import Limits
+from ridgebeam.tables.cells.text import EXACT, cell_text, from_objects
+from ridgebeam.tables.formats.layout import SAMPLE_ROWS, find_header
+from ridgebeam.tables.formats.streams import check_document
+from ridgebeam.tables.table import ArrowTable, check_grid, name_key, no_rows, quoted, suggestion, tidy_names
+
+_CELL_PLACE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{0,9})(\d{1,12})""")
+
+
+def read_workbook(data: bytes, sheet: str | None, limits: Limits) -> ArrowTable:
+    import python_calamine as calamine
+
+    try:
+        _check_size(data, limits)
+        book = calamine.load_workbook(io.BytesIO(data))
+        visible = [
+            meta.name
+            for meta in book.sheets_metadata
+            if meta.typ == calamine.SheetTypeEnum.WorkSheet
+            and meta.visible == calamine.SheetVisibleEnum.Visible
+        ]
+        names = (
+            visible
+            if sheet is None
+            else [name for name in book.sheet_names if name_key(name) == name_key(sheet)]
+        )
+        if sheet is not None and not names:
+            detail = f"The workbook has no sheet {quoted(sheet)}.{suggestion(visible, sheet)}"
+            raise InvalidInput("unknown_sheet", detail)
+        sheets = [found for found in map(book.get_sheet_by_name, names) if found.height > 1]
+        sheets = [found for found in sheets if found.width > 1] or sheets  # one column is a page of notes
+        if len(sheets) > 1:
+            names = [found.name for found in sheets]
+            detail = f"The workbook has the sheets {', '.join(map(quoted, names[:20]))}. Pick one, as in sheet={names[0]}."
+            raise InvalidInput("ambiguous_sheet", detail)
+        if not sheets:
+            raise no_rows()
+        grid = sheets[0].to_python(empty_as_none=True)
+    except (
+        calamine.CalamineError,
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        RuntimeError,
+        ValueError,
+    ) as fault:
+        raise InvalidInput(
+            "invalid_file", f"This is not a readable xlsx workbook: {str(fault)[:200]}"
+        ) from None
+    return _from_grid(grid, (sheets[0].start or (0, 0))[0] + 1, limits)
+
+
+def _check_size(data: bytes, limits: Limits) -> None:
+    """The library builds the whole rectangle around a sheet's cells, however few they are."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        check_document(sum(member.file_size for member in archive.infolist()), limits)
+        if "xl/workbook.xml" not in archive.namelist():
+            raise ValueError("it is another kind of zip file. Unzip it, or use gzip.")
+        for member in archive.infolist():
+            with archive.open(member) as part:
+                rows = columns = 0
+                while block := part.read(1 << 22):
+                    places = _CELL_PLACE.findall(block + _to_tag_end(part))
+                    rows = max(rows, max((int(row) for letters, row in places if letters), default=0))
+                    columns = max([columns, *map(_column_number, {letters for letters, _ in places})])
+                    check_grid(rows, columns, limits)
+
+
+def _to_tag_end(part: Any) -> bytes:
+    rest = b""
+    while len(rest) < 4096 and not rest.endswith(b">") and (byte := part.read(1)):
+        rest += byte
+    return rest
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(letters.upper()[::-1]))
+
+
+def _from_grid(grid: list[list[Any]], first_line: int, limits: Limits) -> ArrowTable:
+    sample = [[(cell_text(cell) or "").removesuffix(EXACT) for cell in row] for row in grid[:SAMPLE_ROWS]]
+    at = find_header(sample)
+    lines = [
+        number
+        for number in range(at + 1, len(grid))
+        if any(cell is not None and (type(cell) is not str or cell.strip()) for cell in grid[number])
+    ]
+    names, columns = [], []
+    for name, cells in zip(sample[at], zip(*(grid[number] for number in lines), strict=True), strict=False):
+        if timedelta in set(map(type, cells)):
+            cells = tuple(cell.total_seconds() if isinstance(cell, timedelta) else cell for cell in cells)
+        if name.strip() or cells.count(None) < len(cells):
+            names.append(name)
+            columns.append(from_objects(cells))
+    return ArrowTable(
+        tidy_names(names, limits, first_line + at), columns, limits, lambda row: first_line + lines[row]
+    )

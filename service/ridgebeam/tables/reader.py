@@ -1,0 +1,174 @@
+"""From a table to a matrix of values, by what was learned about its columns."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from ridgebeam.core.arrays import Floats
+from ridgebeam.errors import InvalidInput, RidgebeamError
+from ridgebeam.settings import Limits
+from ridgebeam.tables.cells.levels import LevelLookup
+from ridgebeam.tables.cells.text import hashes
+from ridgebeam.tables.column import UNSEEN, Column
+from ridgebeam.tables.converting import Quantities, across_columns, missing_marks
+from ridgebeam.tables.formats.json import JsonTable
+from ridgebeam.tables.formats.memory import ArrayTable, from_records
+from ridgebeam.tables.table import Table, find_column, name_key, quoted, suggestion
+from ridgebeam.tables.typed_json import TypedJson
+
+_LAYOUTS_KEPT = 4  # of each JSON shape
+
+
+class Rows(NamedTuple):
+    values: Floats  # (n, len(columns)); perhaps read-only, and in either memory order
+    problems: list[RidgebeamError]  # one for each skipped row, in order
+    skipped: Sequence[int] = ()  # those rows' places in `values`, where they are all NaN
+
+
+class Reader:
+    def __init__(self, columns: Sequence[Column], defaults: Mapping[str, Any] = MappingProxyType({})) -> None:
+        self.columns = columns
+        self._names = [column.name for column in columns]
+        self._lookups = {
+            n: LevelLookup(column) for n, column in enumerate(columns) if column.type == "category"
+        }
+        self._plain_numbers = all(column.type == "number" and not column.missing for column in columns)
+        self._typed: dict[str, list[TypedJson]] = {}
+        self._defaults: dict[int, float] = {}
+        for name, cell in defaults.items():
+            index = find_column(self._names, name, "named in defaults")
+            self._defaults[index] = _default(columns[index], cell)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        defaults = {self._names[n]: self.columns[n].show(value) for n, value in self._defaults.items()}
+        return Reader, (self.columns, defaults)
+
+    def read(self, table: Table, *, allow_missing: bool = False, skip_bad: bool = False) -> Rows:
+        """The values of a held table. Under `skip_bad`, a row with a bad cell is a problem, not an error."""
+        values = None
+        if isinstance(table, JsonTable) and not table.reading.missing:
+            values = self._read_typed(table, allow_missing)
+        elif (
+            isinstance(table, ArrayTable)
+            and table.finite
+            and self._plain_numbers
+            and not table.reading.missing
+        ):
+            places = self._places(table.names, allow_missing)
+            values = None if None in places else table.take(places)  # type: ignore[arg-type]
+        if values is None:
+            return self._read_cells(table, allow_missing, skip_bad)
+        return Rows(self._with_defaults(values) if self._defaults else values, [])
+
+    def _read_typed(self, table: JsonTable, allow_missing: bool) -> Floats | None:
+        """By the keys that earlier requests had, or else by the model's own names."""
+        if table.shape not in self._typed:
+            self._typed[table.shape] = []
+            self._expect(self._names, table)
+        for typed in self._typed[table.shape]:
+            if (allow_missing or typed.complete) and (values := typed.read(table)) is not None:
+                return values
+        self._expect(table.names, table)
+        return None
+
+    def _expect(self, names: list[str], table: JsonTable) -> None:
+        known = self._typed[table.shape]
+        if any(typed.names == set(names) for typed in known) or not self.columns:
+            return
+        if any(column.type == "text" or any(map(_has_digit, column.missing)) for column in self.columns):
+            return
+        places = self._places(names, allow_missing=True)
+        with suppress(ValueError):  # a name that needs escaping
+            typed = TypedJson(self.columns, self._lookups, names, places, table)
+            typed.complete = all(place is not None or n in self._defaults for n, place in enumerate(places))
+            self._typed[table.shape] = [typed, *known[: _LAYOUTS_KEPT - 1]]
+
+    def _places(self, names: list[str], allow_missing: bool) -> list[int | None]:
+        exact = dict(zip(names, range(len(names)), strict=True))
+        places = list(map(exact.get, self._names))
+        if None not in places:
+            return places
+        by_key = {name_key(name): place for name, place in exact.items()}
+        places = [by_key.get(name_key(name)) for name in self._names]
+        lacking = [
+            self._names[n] for n, place in enumerate(places) if place is None and n not in self._defaults
+        ]
+        if lacking and not allow_missing:
+            spare = [names[place] for place in sorted(set(range(len(names))).difference(places))]
+            hint = suggestion(spare, lacking[0], listing=False)
+            more = f" and {len(lacking) - 1} more" if lacking[1:] else ""
+            detail = (
+                f"The model needs the column {quoted(lacking[0])}{more}, which the table lacks.{hint} "
+                "To treat what is lacking as missing values, say allow_missing=true."
+            )
+            raise InvalidInput("missing_column", detail, column=lacking[0])
+        return places
+
+    def _read_cells(self, table: Table, allow_missing: bool, skip_bad: bool) -> Rows:
+        places = self._places(table.names, allow_missing)
+        values = np.empty((len(self.columns), table.rows))
+
+        def start(index: int) -> Quantities | None:
+            column, place = self.columns[index], places[index]
+            marks = missing_marks(table, column.missing)
+            if place is None:
+                values[index] = np.nan
+            elif column.type == "text":
+                values[index] = hashes(table.column(place), marks)
+            elif column.type == "category":
+                lookup = (
+                    self._lookups[index]
+                    if marks == column.missing
+                    else LevelLookup(replace(column, missing=marks))
+                )
+                values[index] = lookup.read(table.column(place))
+            else:
+                return Quantities(table, place, column)
+            return None
+
+        started = {n: q for n, q in enumerate(across_columns(start, range(len(places)), table)) if q}
+        departures: dict[str, set[str]] = {"number": set(), "date": set()}
+        for quantities in started.values():
+            departures[quantities.column.type] |= quantities.proven - {quantities.column.convention}
+        bad: dict[int, Quantities] = {}
+        for index, quantities in started.items():
+            values[index] = quantities.settle(departures[quantities.column.type])
+            read = np.isfinite(values[index])
+            if not read.all():
+                values[index, ~read] = np.nan  # rows are hashed by their bits, so there is one NaN
+                rows = np.flatnonzero(~(read | quantities.readings.blank))
+                bad = dict.fromkeys(rows[: None if skip_bad else 1].tolist(), quantities) | bad
+        skipped = sorted(bad)
+        if skipped and not skip_bad:
+            raise bad[skipped[0]].problem(skipped[0])
+        filled = self._with_defaults(values.T) if self._defaults else values.T
+        if skipped:
+            filled[skipped] = np.nan
+        return Rows(filled, [bad[row].problem(row) for row in skipped], skipped)
+
+    def _with_defaults(self, values: Floats) -> Floats:
+        fill = np.full(len(self.columns), np.nan)
+        fill[list(self._defaults)] = list(self._defaults.values())
+        return np.where(np.isnan(values), fill, values)
+
+
+def _has_digit(mark: str) -> bool:
+    return any(map(str.isdigit, mark))
+
+
+def _default(column: Column, cell: Any) -> float:
+    try:
+        value = float(
+            Reader([column]).read(from_records([{column.name: cell}], Limits.model_construct())).values[0, 0]
+        )
+    except InvalidInput:
+        value = None
+    if value is None or (column.type == "category" and value == UNSEEN):
+        kind = "level that the column has" if column.type == "category" else f"clear {column.type}"
+        detail = f"The default for {quoted(column.name)}, {quoted(str(cell))}, is not a {kind}."
+        raise InvalidInput("invalid_default", detail, column=column.name)
+    return value

@@ -1,0 +1,202 @@
+"""A table of cells as they were written, whatever its format."""
+
+import difflib
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ridgebeam.errors import InvalidInput, TooLarge
+from ridgebeam.schemas.options import ReadOptions
+from ridgebeam.settings import Limits
+from ridgebeam.tables.cells.numbers import read_numbers
+from ridgebeam.tables.cells.readings import Readings
+from ridgebeam.tables.cells.text import Cells, is_text, joined
+
+NO_OPTIONS = ReadOptions()
+
+
+class Table:
+    """Rows with named columns. Only a held table has `rows` and cells; any table has held batches."""
+
+    held = True
+    reading = NO_OPTIONS
+    default_target: str | None = None
+    separator: str | None = None  # of a delimited file
+
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self.options: dict[str, Any] = {}
+        self.warnings: list[dict[str, Any]] = []
+        self._numbers: dict[tuple[int, tuple[str, ...]], Readings] = {}
+
+    @property
+    def names(self) -> list[str]:
+        raise NotImplementedError
+
+    @property
+    def rows(self) -> int:
+        raise NotImplementedError
+
+    def column(self, index: int) -> Cells:
+        raise NotImplementedError
+
+    def partitions(self) -> list["Table"]:
+        return [self]
+
+    def batches(self) -> Iterator["Table"]:
+        yield self
+
+    def whole(self) -> "Table":
+        """The table that this is a batch of."""
+        return self
+
+    def locate(self, row: int) -> tuple[int, int | None]:
+        """A row's number in the whole table, and its line if it comes from a file of lines."""
+        return row, None
+
+    def cells(self, name: str) -> Cells:
+        return joined(self.column(find_column(self.names, name, "id")))
+
+    def numbers(self, index: int, marks: tuple[str, ...]) -> Readings:
+        """A column read as numbers, kept so that learning its type and using it share one parse."""
+        if (index, marks) not in self._numbers:
+            self._numbers[index, marks] = read_numbers(self.column(index), marks, self.reading.decimal)
+        return self._numbers[index, marks]
+
+    def error(self, code: str, row: int, name: str, cause: str) -> InvalidInput:
+        row, line = self.locate(row)
+        where = f"Row {row}" if line is None else f"Row {row} (line {line})"
+        return InvalidInput(code, f"{where}, column {quoted(name)}: {cause}", row, name, line)
+
+    def to_arrow(self) -> pa.Table:
+        return pa.table([self.column(index) for index in range(len(self.names))], self.names)
+
+
+class ArrowTable(Table):
+    """Columns held as Arrow arrays. `lines` gives the line of each row, at some cost."""
+
+    sparse = False  # whether a column with no cells may go unnamed, as in records
+
+    def __init__(
+        self,
+        names: Sequence[Any],
+        columns: list[Cells],
+        limits: Limits,
+        lines: Callable[[int], int | None] | None = None,
+    ) -> None:
+        super().__init__(limits)
+        self._names, self._columns, self.lines = tidy_names(names, limits), columns, lines
+        if len(lengths := set(map(len, columns))) > 1:
+            sizes = [
+                f"{quoted(self._names[list(map(len, columns)).index(n)])} has {n}" for n in sorted(lengths)
+            ]
+            raise InvalidInput("ragged_columns", f"The columns differ in length: {sizes[0]}, {sizes[-1]}.")
+        check_rows(self.rows, limits)
+
+    @property
+    def names(self) -> list[str]:
+        return self._names
+
+    @property
+    def rows(self) -> int:
+        return len(self._columns[0]) if self._columns else 0
+
+    def column(self, index: int) -> Cells:
+        return self._columns[index]
+
+    def locate(self, row: int) -> tuple[int, int | None]:
+        return row, self.lines(row) if self.lines else None
+
+    def check_cells(self) -> None:
+        limit = self.limits.max_cell_length
+        for name, cells in zip(self.names, self._columns, strict=True):
+            if pa.types.is_dictionary(cells.type):
+                cells = joined(cells)
+                if not _has_long_text(cells.dictionary, limit):
+                    continue
+                lengths = pc.utf8_length(cells.dictionary).take(cells.indices)
+            elif _has_long_text(cells, limit):
+                lengths = pc.utf8_length(cells)
+            else:
+                continue
+            if (row := pc.index(pc.greater(lengths, pa.scalar(limit)), True).as_py()) >= 0:
+                cause = f"the cell is longer than the limit of {limit:,} characters (max_cell_length)."
+                raise self.error("cell_too_long", row, name, cause)
+
+
+def _has_long_text(cells: Cells, limit: int) -> bool:
+    return (
+        is_text(cells.type)
+        and cells.nbytes > limit
+        and (pc.max(pc.binary_length(cells)).as_py() or 0) > limit
+    )
+
+
+def quoted(text: str) -> str:
+    return repr(text if len(text) <= 80 else text[:77] + "...")
+
+
+def name_key(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def tidy_names(names: Sequence[Any], limits: Limits, line: int | None = None) -> list[str]:
+    """Names without padding. A blank one is named as pandas would name it."""
+    if len(names) > limits.max_columns:
+        detail = f"The table has {len(names):,} columns; the limit is {limits.max_columns:,} (max_columns)."
+        raise TooLarge("too_many_columns", detail)
+    tidy: dict[str, str] = {}
+    for index, written in enumerate(names):
+        name = " ".join(str(written).split()) or f"Unnamed: {index}"
+        if len(name) > limits.max_cell_length:
+            raise InvalidInput(
+                "cell_too_long", f"The name {quoted(name)} is past max_cell_length.", line=line
+            )
+        if (key := name_key(name)) in tidy:
+            where = f"Line {line}: two" if line else "Two"
+            detail = f"{where} columns are named {quoted(name)}. Rename or remove one."
+            raise InvalidInput("duplicate_column", detail, column=name, line=line)
+        tidy[key] = name
+    return list(tidy.values())
+
+
+def find_column(names: Sequence[str], wanted: str, role: str) -> int:
+    """The place of a name, in any case or padding. `role` is what it is wanted as, such as "target"."""
+    if wanted in names:
+        return names.index(wanted)
+    keys = list(map(name_key, names))
+    if name_key(wanted) in keys:
+        return keys.index(name_key(wanted))
+    detail = f"The table has no column {quoted(wanted)} ({role}).{suggestion(names, wanted)}"
+    raise InvalidInput("unknown_column", detail, column=wanted)
+
+
+def suggestion(names: Sequence[str], wanted: str, listing: bool = True) -> str:
+    by_key = {name_key(name[:80]): name for name in names}
+    for near in difflib.get_close_matches(name_key(wanted[:80]), by_key, 1):
+        return f" Did you mean {quoted(by_key[near])}?"
+    return f" It has {', '.join(map(quoted, names[:8]))}{', ...' if names[8:] else '.'}" if listing else ""
+
+
+def check_rows(rows: int, limits: Limits) -> None:
+    if rows > limits.max_rows:
+        raise TooLarge(
+            "too_many_rows", f"The table has more than the limit of {limits.max_rows:,} rows (max_rows)."
+        )
+
+
+def check_grid(rows: int, columns: int, limits: Limits) -> None:
+    """A few cells far apart make a small file and a vast grid."""
+    if rows * columns > (limit := limits.max_document_bytes // 16):
+        raise TooLarge(
+            "too_many_cells",
+            f"The table spans {rows:,} rows and {columns:,} columns; in this form the limit is {limit:,} cells "
+            "(a sixteenth of max_document_bytes). Send it as CSV or Parquet.",
+        )
+
+
+def no_rows() -> InvalidInput:
+    return InvalidInput("no_rows", "The table has no rows.")

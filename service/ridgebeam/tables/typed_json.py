@@ -1,0 +1,98 @@
+"""The quick way from JSON to values: decode it straight into the types of a model's columns.
+
+It takes only plain numbers, nulls, ISO dates and levels, and gives up on anything else. The converters that
+every format shares then read the table, or say what is wrong with it.
+"""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+from msgspec.structs import astuple
+
+from ridgebeam.core.arrays import Floats
+from ridgebeam.tables.cells.dates import iso_days
+from ridgebeam.tables.cells.levels import LevelLookup
+from ridgebeam.tables.column import Column
+from ridgebeam.tables.formats.json import JsonTable
+
+
+class TypedJson:
+    """Reads tables of one shape whose keys are exactly `names`. `places` finds each column among them."""
+
+    complete = True  # whether those keys are enough without allow_missing
+
+    def __init__(
+        self,
+        columns: Sequence[Column],
+        lookups: Mapping[int, LevelLookup],
+        names: Sequence[str],
+        places: Sequence[int | None],
+        table: JsonTable,
+    ) -> None:
+        text = Annotated[str, msgspec.Meta(max_length=table.limits.max_cell_length)]
+        kinds: dict[str, Any] = {
+            "number": float | None,
+            "date": text | None,
+            "category": text | int | float | None,
+        }
+        anything = kinds["category"] | bool
+        self._by_column = table.shape == "columns"
+        self.names = set(names)
+        self._width = len(columns)
+        fields: list[Any] = []
+        keys: dict[str, str] = {}
+        wanted = [
+            (place, anything if c.yes_no and c.levels else kinds[c.type])
+            for place, c in zip(places, columns, strict=True)
+        ]
+        for number, (place, kind) in enumerate(
+            wanted + [(n, anything) for n in set(range(len(names))) - set(places)]
+        ):
+            if place is None:
+                fields.append((f"f{number}", None, None))
+            else:
+                fields.append((f"f{number}", list[kind] if self._by_column else kind))
+            keys[f"f{number}"] = f"\x7f{number}" if place is None else names[place]
+        row = msgspec.defstruct(
+            "Row", fields, rename=keys, kw_only=True, forbid_unknown_fields=True, gc=False
+        )
+        decoder = msgspec.json.Decoder(list[row] if table.shape == "records" else row)  # type: ignore[valid-type]
+        self._decode: Any = decoder.decode_lines if table.shape == "lines" else decoder.decode
+        self._converters: dict[int, Callable[[Any], float]] = {
+            index: lookups[index].__getitem__ if column.type == "category" else _date
+            for index, column in enumerate(columns)
+            if column.type != "number"
+        }
+
+    def read(self, table: JsonTable) -> Floats | None:
+        try:
+            content = self._decode(table.body)
+            values = self._from_columns(astuple(content)) if self._by_column else self._from_records(content)
+        except (ValueError, RecursionError):
+            return None
+        return values if 0 < len(values) <= table.limits.max_rows else None
+
+    def _from_records(self, records: list[Any]) -> Floats:
+        width = self._width
+        cells: list[Any] = []
+        for record in records:
+            cells += astuple(record)[:width]
+        for index, convert in self._converters.items():
+            cells[index::width] = map(convert, cells[index::width])
+        return np.fromiter(cells, float, len(cells)).reshape(len(records), width)
+
+    def _from_columns(self, columns: tuple[Any, ...]) -> Floats:
+        (rows,) = {len(cells) for cells in columns if cells is not None}
+        values = np.full((self._width, rows), np.nan)
+        for index, cells in enumerate(columns[: self._width]):
+            if cells is not None:
+                convert = self._converters.get(index)
+                values[index] = np.fromiter(map(convert, cells) if convert else cells, float, rows)
+        return values.T
+
+
+def _date(cell: str | None) -> float:
+    return math.nan if cell is None else iso_days(cell)
