@@ -1,23 +1,40 @@
-"""The command line."""
+"""The command line. Nothing numeric is imported until a command runs, so that --help answers at once."""
 
 import sys
 
-import typer
+from typer import Typer
 
-from ridgebeam.cli.serve import serve
-from ridgebeam.errors import RidgebeamError
+from ridgebeam.cli import registry, rows, serve, store
+from ridgebeam.cli.terminal import warn
+from ridgebeam.errors import Busy, RidgebeamError, Unavailable
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None)
-app.command()(serve)
+COMMANDS = [
+    serve.serve,
+    *(rows.fit, rows.predict, rows.evaluate, rows.explain, rows.comparables, rows.update),
+    *(registry.models, registry.versions, registry.show, registry.report),
+    *(registry.promote, registry.rollback, registry.unalias, registry.delete),
+    *(registry.export, registry.import_, registry.jobs, registry.cancel),
+]
 
-
-@app.callback()
-def ridgebeam() -> None:
-    """Cross-validated, explainable regression on tables."""
+app = Typer(
+    help="Cross-validated, explainable regression on tables, on a local --store or a server's --url.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for each in COMMANDS:
+    app.command()(each)
+app.add_typer(store.app, name="store")
 
 
 def main() -> None:
+    """Exits with 1 on an error, 2 on a mistake in the command, and 3 where trying again may help."""
     try:
         app(prog_name="ridgebeam")
-    except (RidgebeamError, OSError) as error:
-        sys.exit(f"Error: {error}")
+    except RidgebeamError as error:
+        warn(f"Error: {error}")
+        sys.exit(3 if isinstance(error, Busy | Unavailable) else 1)
+    except OSError as error:
+        warn(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
+        sys.exit(1)
