@@ -1,0 +1,64 @@
+"""Puts one serving process together."""
+
+import gc
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NoReturn
+
+from fastapi import FastAPI, Request
+from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
+from threadpoolctl import threadpool_limits
+
+from ridgebeam.api.call import Worker
+from ridgebeam.api.gate import Gate
+from ridgebeam.api.log import Log
+from ridgebeam.api.metrics import Metrics
+from ridgebeam.api.openapi import INTRODUCTION, describe
+from ridgebeam.api.routes import inference, registry, service, tables
+from ridgebeam.jobs.runner import Runner
+from ridgebeam.operations.service import Operations
+from ridgebeam.settings import Settings
+
+
+def create_app(settings: Settings, metrics_folder: Path | None) -> Gate:
+    operations = Operations(settings)
+    threads = ThreadPoolExecutor(settings.table_threads)
+    worker = Worker(settings, operations, Runner(operations.store), Metrics(metrics_folder), threads)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        with operations, threadpool_limits(1), threads:
+            worker.runner.start()
+            gc.freeze()  # or each full collection would pause to walk all the imported modules
+            yield
+            worker.runner.stop()
+
+    return Gate(create_routes(lifespan=lifespan), {"/predict": tables.predict}, worker, Log())
+
+
+def create_routes(**extras: Any) -> FastAPI:
+    app = FastAPIOffline(
+        title="Ridgebeam",
+        version=version("ridgebeam"),
+        description=INTRODUCTION,
+        redoc_url=None,
+        static_url="/docs/static",
+        swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
+        redirect_slashes=False,
+        exception_handlers=dict.fromkeys((HTTPException, Exception), _leave_to_gate),
+        **extras,
+    )
+    for module in tables, registry, inference, service:
+        app.include_router(module.router)
+    app.mount("/static", service.page_files)
+    app.openapi = partial(describe, app)  # type: ignore[method-assign]
+    return app
+
+
+async def _leave_to_gate(_: Request, error: Exception) -> NoReturn:
+    raise error

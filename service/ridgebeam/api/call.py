@@ -1,0 +1,174 @@
+"""One request in hand: its options, its body, and what the log will say of it."""
+
+from asyncio import get_running_loop, timeout
+from collections.abc import AsyncIterator, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import IO, Annotated, Any, TypeVar
+from urllib.parse import parse_qsl
+
+from fastapi import Depends, Request
+from fastapi.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope
+
+from ridgebeam.api.form import Form
+from ridgebeam.api.log import Entry
+from ridgebeam.api.metrics import Metrics
+from ridgebeam.errors import InvalidInput, TooLarge
+from ridgebeam.jobs.runner import Runner
+from ridgebeam.operations.service import Operations
+from ridgebeam.schemas.merging import given_twice
+from ridgebeam.settings import MIB, Settings
+
+T = TypeVar("T")
+Body = bytes | Path
+
+SMALL_BODY = 16 << 10
+_MEMORY_FOR_BODIES = 64 * MIB  # of all requests together; past it, those over 1 MiB go to disk
+_STALL_SECONDS = 60
+
+
+@dataclass
+class Worker:
+    """What the requests of one serving process share."""
+
+    settings: Settings
+    operations: Operations
+    runner: Runner
+    metrics: Metrics
+    table_threads: ThreadPoolExecutor
+    requests: int = 0
+    body_bytes: int = 0
+
+
+def _as_options(pairs: list[tuple[str, str]]) -> dict[str, Any]:
+    lists: dict[str, list[str]] = {}
+    for name, value in pairs:
+        lists.setdefault(name, []).append(value)
+    return {name: values if len(values) > 1 else values[0] for name, values in lists.items()}
+
+
+@lru_cache(maxsize=256)
+def _parse_query(query: bytes) -> Mapping[str, Any]:
+    return _as_options(parse_qsl(query.decode(errors="replace"), keep_blank_values=True))
+
+
+def whole(body: Body) -> bytes:
+    return body if isinstance(body, bytes) else body.read_bytes()
+
+
+class Call:
+    def __init__(self, worker: Worker, scope: Scope, receive: Receive, entry: Entry) -> None:
+        self.worker, self.operations, self.entry = worker, worker.operations, entry
+        self.headers: dict[bytes, bytes] = dict(scope["headers"])
+        self.given = _parse_query(scope["query_string"])
+        self._receive = receive
+        self._body_bytes = 0
+        self._files: ExitStack | None = None
+        worker.requests += 1
+
+    def close(self) -> None:
+        self.worker.requests -= 1
+        self.worker.body_bytes -= self._body_bytes
+        if self._files:
+            get_running_loop().run_in_executor(None, self._files.close)  # gigabytes take a while to remove
+
+    def header(self, name: bytes) -> str | None:
+        value = self.headers.get(name)
+        return None if value is None else value.decode("latin-1")
+
+    def note(self, answer: Mapping[str, Any], rows: int = 0) -> None:
+        """Keep what the log and the metrics say of an answer."""
+        entry = self.entry
+        entry.model, entry.version, entry.rows = answer.get("model"), answer.get("version"), rows
+        if warnings := answer.get("warnings"):
+            entry.warnings = tuple([warning["code"] for warning in warnings])
+
+    def enter(self, files: AbstractContextManager[T]) -> T:
+        """Keep scratch files until the request ends."""
+        self._files = self._files or ExitStack()
+        return self._files.enter_context(files)
+
+    async def in_thread(self, work: Callable[..., T], *arguments: Any) -> T:
+        """For work on a table. The threads are few, since each may hold a whole one."""
+        return await get_running_loop().run_in_executor(self.worker.table_threads, work, *arguments)
+
+    async def table(self, most_in_memory: int = _MEMORY_FOR_BODIES) -> Body:
+        """The raw body or a form's `file`, on disk if it is large. A form's other fields join `given`."""
+        headers, limit = self.headers, self.worker.settings.max_body_bytes
+        if headers.get(b"content-encoding", b"gzip").lower() not in (b"gzip", b"x-gzip", b"identity"):
+            raise InvalidInput("invalid_encoding", "Of the values of Content-Encoding, only gzip is read.")
+        content_type = headers.get(b"content-type", b"")
+        if content_type[:10].lower() == b"multipart/":
+            form = Form(content_type)
+            body = await self._keep(form.file(self._chunks(limit)), most_in_memory)
+            fields = _as_options(form.fields())
+            for name in fields.keys() & self.given.keys():
+                if fields[name] != self.given[name]:
+                    raise given_twice(name)
+            self.given = {**self.given, **fields}
+            del headers[b"content-type"]  # it was the form's, not the table's
+            return body
+        if not 0 <= int(headers.get(b"content-length", -1)) <= min(SMALL_BODY, limit):
+            return await self._keep(self._chunks(limit), most_in_memory)
+        # Small bodies are most of the traffic, and nearly always come in one piece.
+        message = await self._receive()
+        first: bytes = message.get("body", b"")
+        return first if message.get("more_body") is False else first + whole(await self.message())
+
+    async def message(self, limit: int | None = None) -> Body:
+        """A body that cannot be read in batches, and so has a lower limit."""
+        settings = self.worker.settings
+        chunks = self._chunks(min(settings.max_body_bytes, limit or settings.max_document_bytes))
+        return await self._keep(chunks, _MEMORY_FOR_BODIES)
+
+    async def _chunks(self, limit: int) -> AsyncIterator[bytes]:
+        size, declared = 0, int(self.headers.get(b"content-length", 0))
+        while max(size, declared) <= limit:
+            try:
+                async with timeout(_STALL_SECONDS):
+                    message = await self._receive()
+            except TimeoutError:
+                raise InvalidInput("incomplete_body", f"No data came for {_STALL_SECONDS} seconds.") from None
+            if message["type"] == "http.disconnect":
+                raise ClientDisconnect
+            size += len(message["body"])
+            yield message["body"]
+            if size <= limit and not message["more_body"]:
+                return
+        raise TooLarge("body_too_large", f"The body is over the limit of {limit:,} bytes.")
+
+    async def _keep(self, chunks: AsyncIterator[bytes], most_in_memory: int) -> Body:
+        worker = self.worker
+        parts: list[bytes] = []
+        file: IO[bytes] | None = None
+
+        def write() -> IO[bytes]:
+            spool = file or self.enter(self.operations.store.spool())
+            spool.writelines(parts)
+            spool.flush()
+            parts.clear()
+            return spool
+
+        async for chunk in chunks:
+            parts.append(chunk)
+            self._body_bytes += len(chunk)
+            worker.body_bytes += len(chunk)
+            crowded = self._body_bytes > most_in_memory or worker.body_bytes > _MEMORY_FOR_BODIES
+            if self._body_bytes > MIB and (file or crowded):
+                file = await run_in_threadpool(write)
+                worker.body_bytes -= self._body_bytes
+                self._body_bytes = 0
+        return Path((await run_in_threadpool(write)).name) if file else b"".join(parts)
+
+
+async def _current(request: Request) -> Call:
+    call: Call = request.scope["call"]
+    return call
+
+
+CurrentCall = Annotated[Call, Depends(_current)]

@@ -1,0 +1,1 @@
+"""The routes, each a thin layer over an operation."""

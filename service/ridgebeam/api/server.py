@@ -1,0 +1,50 @@
+"""Runs the service under uvicorn."""
+
+import signal
+import sys
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import uvicorn
+from uvicorn.supervisors import Multiprocess
+
+from ridgebeam.api.access import Access
+from ridgebeam.api.app import create_app
+from ridgebeam.api.log import Log
+from ridgebeam.operations.service import Operations
+from ridgebeam.settings import Settings
+
+
+def serve(settings: Settings) -> None:
+    """Serve until SIGTERM or Ctrl-C, then finish the requests in hand."""
+    Access(settings)
+    if settings.workers == 1:
+        # uvicorn raises the signal again once it has stopped. A stop that was asked for is no failure.
+        for stop in signal.SIGTERM, signal.SIGINT:
+            signal.signal(stop, lambda *_: sys.exit())
+        uvicorn.Server(_config(settings, None)).run()
+        return
+    Operations(settings).close()  # a store that cannot be opened is reported once, from here
+    Log()
+    with TemporaryDirectory(prefix="ridgebeam-metrics-") as folder:
+        config = _config(settings, Path(folder))
+        Multiprocess(config, sockets=[config.bind_socket()]).run()
+
+
+def _config(settings: Settings, metrics_folder: Path | None) -> uvicorn.Config:
+    return uvicorn.Config(
+        partial(create_app, settings, metrics_folder),
+        factory=True,
+        host=settings.host,
+        port=settings.port,
+        workers=settings.workers,
+        lifespan="on",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=75,  # longer than proxies keep an idle connection, so they close it first
+        timeout_worker_healthcheck=60,
+    )

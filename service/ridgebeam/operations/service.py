@@ -1,0 +1,169 @@
+"""A method for each route's work. `source` is a table in any form, and `given` its options as written."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache
+from typing import Any, Self
+
+import msgspec
+from pydantic import Field
+
+from ridgebeam.jobs.queue import Queue
+from ridgebeam.jobs.work import Progress, Work
+from ridgebeam.modeling import storage
+from ridgebeam.modeling.model import Model, Trained
+from ridgebeam.operations.streaming import JSON, Written, write_at_once, write_in_batches
+from ridgebeam.schemas.merging import Kind, merge_options
+from ridgebeam.schemas.options import (
+    ComparablesOptions,
+    EvaluateOptions,
+    ExplainOptions,
+    Options,
+    PredictOptions,
+    ReadOptions,
+)
+from ridgebeam.schemas.registry import PageOptions
+from ridgebeam.settings import Settings
+from ridgebeam.store.receipts import Receipt
+from ridgebeam.store.references import check_name
+from ridgebeam.store.store import Store
+from ridgebeam.tables.learning import learn_columns
+from ridgebeam.tables.opening import open_table
+from ridgebeam.tables.table import Table
+
+Given = Mapping[str, Any]
+Answer = dict[str, Any]
+
+
+class DeleteOptions(Options):
+    all: bool = Field(False, description="Remove every version of a bare name.")
+
+
+class AliasOptions(Options):
+    version: int = Field(ge=1, lt=2**31, description="The version that the alias is to mean.")
+
+
+@lru_cache(maxsize=256)
+def _predict_options(written: bytes) -> PredictOptions:
+    return merge_options(PredictOptions, *msgspec.json.decode(written))
+
+
+class Operations:
+    """Every method may block, except `predict_at_once`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.store = settings, Store(settings)
+        self._queue = Queue(self.store)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.store.close()
+
+    def fit(self, source: Any, given: Given, progress: Progress | None = None) -> Answer:
+        """In this process. A server hands the same work to its runner."""
+        return Work.check(self.settings, "fit", source or b"", given, None).run(self.store, progress)
+
+    def update(self, source: Any, given: Given, progress: Progress | None = None) -> Answer:
+        return Work.check(self.settings, "update", source or b"", given, None).run(self.store, progress)
+
+    def predict(self, source: Any, given: Given, content_type: str | None = None) -> Answer:
+        table, options = self._open(PredictOptions, source, given, content_type)
+        return self.model(options.model).predict(table, options).answer()
+
+    def predict_at_once(self, body: bytes, given: Given) -> Answer | None:
+        """For a little JSON. None where the model would have to be loaded, or is slow."""
+        table = open_table(body, given, self.settings)
+        options = _predict_options(msgspec.json.encode((given, table.options)))
+        model = self.store.cached(options.model)
+        return None if model is None or model.slow else model.predict(table, options).answer()
+
+    @contextmanager
+    def predict_table(
+        self, source: Any, given: Given, media_type: str = JSON, content_type: str | None = None
+    ) -> Iterator[Written]:
+        """The answer as JSON, CSV or Arrow, for a table of any size."""
+        table, options = self._open(PredictOptions, source, given, content_type)
+        model = self.model(options.model)
+        written = Written(model.heading | {"warnings": []})
+        with ExitStack() as files:
+            if table.held:
+                write_at_once(written, model.predict(table, options), media_type)
+            else:
+                batches = model.predict_batches(table, options)
+                write_in_batches(
+                    written, batches, media_type, lambda: files.enter_context(self.store.spool())
+                )
+            yield written
+
+    def evaluate(self, source: Any, given: Given, content_type: str | None = None) -> Answer:
+        table, options = self._open(EvaluateOptions, source, given, content_type)
+        model = self.model(options.model)
+        return model.evaluate(table, options, self.model(options.against) if options.against else None)
+
+    def explain(self, source: Any, given: Given, content_type: str | None = None) -> Answer:
+        table, options = self._open(ExplainOptions, source, given, content_type)
+        return self.model(options.model).explain(table, options)
+
+    def comparables(self, source: Any, given: Given, content_type: str | None = None) -> Answer:
+        table, options = self._open(ComparablesOptions, source, given, content_type)
+        return self.model(options.model).comparables(table, options)
+
+    def columns(self, source: Any, given: Given, content_type: str | None = None) -> Answer:
+        table, _ = self._open(ReadOptions, source, given, content_type)
+        learned = learn_columns(table)
+        columns = [column.summary() for column in learned.columns]
+        return {"rows": learned.rows, "columns": columns, "warnings": table.warnings}
+
+    def _open(
+        self, kind: type[Kind], source: Any, given: Given, content_type: str | None
+    ) -> tuple[Table, Kind]:
+        table = open_table(source, given, self.settings, content_type)
+        return table, merge_options(kind, given, table.options)
+
+    def model(self, reference: str) -> Model:
+        return self.store.cached(reference) or self.store.model(reference)
+
+    def models(self, given: Mapping[str, Any] = {}) -> Answer:
+        return self.store.catalog.models(PageOptions.parse(given))
+
+    def versions(self, name: str, given: Mapping[str, Any] = {}) -> Answer:
+        return self.store.catalog.versions(name, PageOptions.parse(given))
+
+    def card(self, reference: str) -> Answer:
+        return self.model(reference).card
+
+    def delete(self, reference: str, given: Mapping[str, Any] = {}) -> Answer:
+        return self.store.delete(reference, DeleteOptions.parse(given).all)
+
+    def report(self, reference: str) -> str:
+        from ridgebeam.web.report import render_report  # with matplotlib, which is slow to load
+
+        return render_report(self.card(reference))
+
+    def export(self, reference: str) -> bytes:
+        return storage.export_model(self.model(reference))
+
+    def import_model(self, name: str, data: bytes, idempotency_key: str | None = None) -> Answer:
+        check_name(name)
+        receipt = Receipt.of(idempotency_key, "import", name, data)
+        return self.store.add(name, Trained(storage.import_model(data), None), receipt)
+
+    def set_alias(self, name: str, alias: str, version: int) -> Answer:
+        return self.store.catalog.set_alias(name, alias, version)
+
+    def delete_alias(self, name: str, alias: str) -> Answer:
+        return self.store.catalog.delete_alias(name, alias)
+
+    def jobs(self, given: Mapping[str, Any] = {}) -> Answer:
+        return self._queue.page(PageOptions.parse(given))
+
+    def job(self, job: str) -> Answer:
+        return self._queue.get(job)
+
+    def cancel(self, job: str) -> Answer:
+        return self._queue.cancel(job)
