@@ -17,9 +17,9 @@ def spectrum(gram: Floats) -> tuple[Floats, Floats]:
     """Eigenvalues (R, p), with exact zeros for rounding noise, and eigenvectors (R, p, p) of R matrices."""
     squares = gram.diagonal(axis1=1, axis2=2)
     if squares.max(initial=0) <= _UNEVEN * squares.min(initial=np.inf, where=squares > 0):
-        return _even_spectrum(gram)
+        return even_spectrum(gram)
     sizes = np.sqrt(squares + (squares == 0))
-    values, vectors = _even_spectrum(gram / sizes[:, :, None] / sizes[:, None, :])
+    values, vectors = even_spectrum(gram / sizes[:, :, None] / sizes[:, None, :])
     for size, own_values, own_vectors in zip(sizes, values, vectors, strict=True):
         if (kept := own_values > 0).any():
             # Jacobi's SVD of a square root keeps every digit, however unevenly the terms are scaled.
@@ -29,7 +29,7 @@ def spectrum(gram: Floats) -> tuple[Floats, Floats]:
     return values, vectors
 
 
-def _even_spectrum(gram: Floats) -> tuple[Floats, Floats]:
+def even_spectrum(gram: Floats) -> tuple[Floats, Floats]:
     values, vectors = np.linalg.eigh(gram)
     values[values <= values[:, -1:] * (EPSILON * max(gram.shape[-1], 32))] = 0
     return values, vectors
@@ -49,7 +49,7 @@ def ridge_path(gram: Floats, cross: Floats, lambdas: Floats) -> Floats:
 
 def dual_ridge_path(design: Floats, target: Floats, lambdas: Floats) -> Floats:
     """Weights (p, L) through the n × n matrix ZZᵀ, for a design (n, p) with more terms than rows."""
-    values, vectors = _even_spectrum((design @ design.T)[None])
+    values, vectors = even_spectrum((design @ design.T)[None])
     return design.T @ (vectors[0] @ (_inverses(values[0], lambdas) * (target @ vectors[0])[:, None]))
 
 

@@ -15,12 +15,12 @@ class Sketch(msgspec.Struct, frozen=True):
     repeat_rate: float  # the chance that a fresh row equals some training row
 
     @classmethod
-    def of(cls, hashes: Hashes) -> "Sketch":
+    def of(cls, hashes: Hashes, most: int | None = SIZE) -> "Sketch":
         """From the ascending hashes (n,) of all training rows, repeats included."""
         differs = hashes[1:] != hashes[:-1]
         if differs.all():
-            return cls(hashes[:SIZE].copy(), 0.0)
-        edges = np.flatnonzero(np.concatenate([[True], differs, [True]]))[: SIZE + 1]
+            return cls(hashes if most is None else hashes[:most].copy(), 0.0)
+        edges = np.flatnonzero(np.concatenate([[True], differs, [True]]))[: most and most + 1]
         counts = np.diff(edges)
         if len(counts) >= 20:  # a table pasted in twice says nothing about chance
             counts //= np.gcd.reduce(counts)

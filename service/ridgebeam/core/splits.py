@@ -40,7 +40,7 @@ def shuffled_parts(groups: Ints, count: int, test_share: float, seed: int) -> In
     Each stretch of 1 / test_share groups gives one to the test part, and each run of `count` others gives one
     to every part, so that parts are balanced even where the rows are sorted.
     """
-    total = int(groups.max()) + 1
+    total = int(groups.max(initial=0)) + 1
     draws = mix(np.arange(max(total // count, int(total * test_share)) + 2, dtype=np.uint64), seed)
     kept = np.ones(total, bool)
     if test_share:

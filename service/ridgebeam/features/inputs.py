@@ -1,5 +1,7 @@
 """The columns that a model reads: what stands in for a missing cell, and what range training covered."""
 
+from functools import cached_property
+
 import msgspec
 import numpy as np
 
@@ -63,10 +65,11 @@ class InputSpace(msgspec.Struct, frozen=True, dict=True):
         dates = [index for index, column in enumerate(columns) if column.type == "date"]
         return cls(columns, extent, typical, spread, max(dates, key=lambda at: typical[at], default=None))
 
-    @property
+    @cached_property
     def categories(self) -> Flags:
         return np.array([column.type == "category" for column in self.columns], bool)
 
+    @cached_property
     def fill_values(self) -> Floats:
         fill = np.where(self.categories, MISSING, self.typical)
         if self.sale_date is not None:
@@ -76,17 +79,24 @@ class InputSpace(msgspec.Struct, frozen=True, dict=True):
     def fill(self, values: Floats) -> Inputs:
         missing = np.isnan(values)
         return (
-            Inputs(np.where(missing, self.fill_values(), values), missing)
+            Inputs(np.where(missing, self.fill_values, values), missing)
             if missing.any()
             else Inputs(values, None)
         )
 
+    @cached_property
     def usual_range(self) -> tuple[Floats, Floats]:
         """Outside these bounds, a value is an unseen level or far from any that training saw."""
         low, high = np.fmin(self.extent.low, self.typical), np.fmax(self.extent.high, self.typical)
         margin = _MARGIN * (high - low)
         low = np.where(low > 0, np.maximum(low - margin, 0), low - margin)
         return np.where(self.categories, UNSEEN / 2, low), np.where(self.categories, np.inf, high + margin)
+
+    def strangeness(self, inputs: Inputs) -> Floats:
+        """How far each row's numbers are from the typical ones, (n, 1): a model is less sure far out."""
+        steps = np.abs(inputs.values - self.typical)
+        steps /= self.spread
+        return np.asarray(steps.dot(np.ones((len(self.columns), 1))))
 
 
 def _summarise(column: Column, cells: Floats) -> tuple[float, float]:

@@ -48,9 +48,13 @@ class FeatureMap:
             ]
         )
 
+    @property
+    def dense_size(self) -> int:
+        return sum(block.size for block in self.blocks if not isinstance(block, Levels))
+
     @cached_property
     def chunk_rows(self) -> int:
-        dense = sum(block.size for block in self.blocks if not isinstance(block, Levels)) + 1
+        dense = self.dense_size + 1
         return min(max(_CHUNK_CELLS // dense, _LEAST_CHUNK_ROWS), max(64 * _CHUNK_CELLS // dense, 16))
 
     def chunks(self, rows: int) -> Iterator[slice]:

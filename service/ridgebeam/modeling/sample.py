@@ -15,6 +15,9 @@ class Sample(NamedTuple):
     folds: Ints  # each row's part of the split; under `time`, parts are in time order
     places: Ints  # each row's number in the user's table
 
+    def total(self, values: Floats) -> float:
+        return float(values.sum() if self.weights is None else self.weights @ values)
+
     def take(self, rows: Ints) -> "Sample":
         weights = None if self.weights is None else self.weights[rows]
         inputs = self.inputs.take(rows)

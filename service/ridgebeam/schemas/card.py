@@ -82,6 +82,7 @@ class Validation(Answer):
     folds: int
     scheme: Literal["folds", "loo", "holdout", "given", "time"]
     curve: list[Candidate]
+    chosen: int = Field(description="The place in `curve` of the candidate that won.")
     fold_scores: list[float | None] | None = Field(None, description="Of the chosen candidate.")
 
 
@@ -113,7 +114,7 @@ class SolverReport(Answer):
 
 
 class Effect(Answer):
-    """A column's own contribution at each of `values`; its logarithm's under a log target."""
+    """How a typical row's prediction, or its logarithm, changes when this column alone takes each of `values`."""
 
     column: str
     importance: float = Field(description="A share of 1, interactions included.")
@@ -172,6 +173,7 @@ class Card(Answer):
     lambda_per_row: float | None
     lambdas: dict[str, float] | None = None
     max_norm: float | None = None
+    huber_delta: float | None = None
     k: int | None = None
     target_transform: Literal["none", "log"]
     options: dict[str, Any] = Field(description="The options as they were given.")
@@ -189,6 +191,7 @@ class Card(Answer):
     solver: SolverReport | None = None
     train: Score
     test: Score | None
+    max_interval: float | None = Field(None, description="The highest level that `interval` can take.")
     ratio_study: RatioStudy | None = None
     residuals: Residuals | None = None
     update: UpdateSummary | None = None

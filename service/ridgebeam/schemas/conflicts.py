@@ -59,6 +59,7 @@ def conflicts(options: "FitOptions") -> Iterator[str]:
         ("fold_column", "time"),
         ("fold_column", "group"),
         ("fold_column", "cv"),
+        ("group", "time"),
     ]:
         if first in given and second in given:
             yield f"{first.rstrip('_')} and {second} each settle the same choice. Give one of them."
@@ -73,6 +74,8 @@ def conflicts(options: "FitOptions") -> Iterator[str]:
         yield f"max_norm needs the whole λ path, which solver={options.solver} does not give."
     if options.cv == "loo" and options.time:
         yield "cv=loo would train on the future, which time forbids."
+    if options.cv == "holdout" and options.select == "1se":
+        yield "select=1se needs several folds for its standard error, and cv=holdout has one."
     low, high = options.target_min, options.target_max
     if low is not None and high is not None and low > high:
         yield "target_min is above target_max."

@@ -1,0 +1,85 @@
+"""How well a fit did, in summaries that hold no row, and what to try next."""
+
+from typing import Any
+
+import numpy as np
+
+from ridgebeam.core.arrays import Floats
+from ridgebeam.core.metrics import metrics
+
+_BANDS, _ROWS_IN_BAND, _BINS, _ROWS = 20, 5, 30, 20_000
+
+
+def score_rows(
+    truth: Floats, predicted: Floats, weights: Floats | None, labels: bool = False
+) -> dict[str, Any]:
+    if labels:
+        counted = weights is None or weights.any()
+        return {"accuracy": float(np.average(truth == predicted, weights=weights)) if counted else None}
+    return metrics(truth, predicted, weights)
+
+
+def residual_summary(truth: Floats, predicted: Floats, source: str) -> dict[str, Any] | None:
+    step = len(truth) // _ROWS + 1
+    truth, predicted = truth[::step], predicted[::step]
+    if not (count := min(_BANDS, len(truth) // _ROWS_IN_BAND)):
+        return None
+    size = len(truth) // count
+    banded = predicted.argsort()[np.arange(count * size) * len(truth) // (count * size)].reshape(count, size)
+    spread = np.sort(truth[banded])[:, [size // 10, (size - 1) // 2, size - 1 - size // 10]].tolist()
+    means = (predicted[banded].sum(axis=1) / size).tolist()
+    bands = [
+        {"rows": size, "predicted": mean, "low": low, "median": median, "high": high}
+        for mean, (low, median, high) in zip(means, spread, strict=True)
+    ]
+    residuals = np.sort(truth - predicted)
+    low, high = residuals[len(truth) // 200], residuals[-1 - len(truth) // 200]
+    edges = low + (high - low) * np.arange(min(_BINS, 2 * count) + 1) / min(_BINS, 2 * count)
+    below = [0, *residuals.searchsorted(edges[1:-1]).tolist(), len(truth)]
+    counts = [end - start for start, end in zip(below, below[1:], strict=False)]  # noqa: RUF007
+    return {"source": source, "bands": bands, "edges": edges.tolist(), "counts": counts}
+
+
+def verdict(card: dict[str, Any], target: Floats, outputs: Floats) -> dict[str, str]:
+    """From the chosen candidate's scores, and from the training rows' outputs on the scale that was fitted."""
+    chosen = card["cv"] and card["cv"]["curve"][card["cv"]["chosen"]]
+    if not chosen or chosen["score"] is None or chosen["train_score"] is None:
+        return {"fit": "unknown", "message": "There are too few rows to validate the model. Add more."}
+    knn, score, train = card["method"] == "knn", chosen["score"], chosen["train_score"]
+    explained, pattern = _structure(target, outputs) if "accuracy" not in card["train"] else (1.0, False)
+    squared = card["loss"] in ("squared", "huber", None)
+    ratio = (score / train if train else np.inf) ** (1 if squared else 2)
+    exact = squared and score <= 1e-12 * float(target.var())
+    if ratio > (3 if card["basis"] == "auto" or knn else 2) and not exact:
+        cure = "a larger k" if knn else "a larger λ, a lower degree or fewer columns"
+        message = f"The model does much better on its training rows than on others. Try more rows, {cure}."
+        return {"fit": "overfitting", "message": message}
+    if card["loss"] != "quantile" and not exact and (pattern or explained < 0.2):
+        cure = "a smaller k" if knn else "a higher degree, basis=auto or a smaller λ"
+        fault = (
+            "Its errors follow a pattern"
+            if pattern
+            else f"It explains only {max(explained, 0):.0%} of the variation"
+        )
+        cure = "columns that say more" if card["basis"] == "auto" else f"{cure}, or columns that say more"
+        return {"fit": "underfitting", "message": f"{fault}, even on its training rows. Try {cure}."}
+    return {
+        "fit": "good",
+        "message": "Errors on held-out rows are in line with those in training, with no pattern left.",
+    }
+
+
+def _structure(target: Floats, outputs: Floats) -> tuple[float, bool]:
+    """The share of variance explained, and whether the residuals still bend with the prediction."""
+    step = len(target) // 2000 + 1
+    target, outputs = target[::step], outputs[::step]
+    residuals, centred = target - outputs, target - target.sum() / len(target)
+    left, total = float(residuals @ residuals), float(centred @ centred)
+    count = min(8, len(target) // 2)
+    if not (left and total and count > 1):
+        return 1.0, False
+    size = len(target) // count
+    bands = residuals[outputs.argsort()[: count * size]].reshape(count, size).sum(axis=1)
+    share = float(bands @ bands) / size / left
+    by_chance = count / len(target)
+    return 1 - left / total, share > max(0.15, min(3 * by_chance, (1 + by_chance) / 2))

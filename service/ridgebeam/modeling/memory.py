@@ -1,0 +1,32 @@
+"""What a model keeps so that rows can be added without the old ones."""
+
+from typing import Any
+
+import msgspec
+
+from ridgebeam.core.arrays import Floats, Hashes
+from ridgebeam.core.moments import Moments
+from ridgebeam.modeling.cards.effects import Probe
+from ridgebeam.modeling.rows.dataset import Intake
+from ridgebeam.modeling.rows.treatment import Treatment
+
+
+class Links(msgspec.Struct, frozen=True):
+    """Each row's hash and ids, in the table's order: they decide where its later copies go in the split."""
+
+    hashes: Hashes
+    keys: Floats
+
+
+class Memory(msgspec.Struct, frozen=True):
+    intake: Intake
+    treatment: Treatment
+    moments: Moments  # of each part
+    penalty: Any
+    probe: Probe | None
+    hashes: Hashes  # of the rows learned, ascending
+    checksums: list[str]  # one for each table learned
+    links: Links | None  # None once a table was read in batches
+    designed_rows: int  # how many rows the feature map was made for
+    designed_range: tuple[Floats, Floats]
+    target_total: float

@@ -1,0 +1,1 @@
+"""From a table to training rows: roles, labels, splits and passes."""

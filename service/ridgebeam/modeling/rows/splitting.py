@@ -1,0 +1,95 @@
+"""How a table's rows are split into folds and test rows, before anything is chosen."""
+
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from ridgebeam.core.arrays import Floats, Hashes, Ints
+from ridgebeam.core.hashing import hash_rows
+from ridgebeam.core.splits import hashed_parts, link_rows, ordered_parts, shuffled_parts
+from ridgebeam.errors import InvalidInput
+from ridgebeam.modeling.rows.labelled import Labelled
+from ridgebeam.schemas.options import FitOptions
+
+FOLDS, MOST_FOLDS = 5, 5000
+TEST_SHARE, ROWS_FOR_A_TEST = 0.2, 50
+
+
+class Splitter(msgspec.Struct, frozen=True):
+    scheme: Literal["folds", "loo", "holdout", "given", "time"]
+    count: int  # development parts; the test part is numbered `count`
+    test_share: float
+    seed: int
+    copies_linked: bool  # whether identical rows are one observation
+    folds: Floats | None = None  # the values of fold_column, ascending
+
+    @classmethod
+    def plan(cls, rows: Labelled, total: int, options: FitOptions) -> "Splitter":
+        share = TEST_SHARE * (total >= ROWS_FOR_A_TEST) if options.test_size is None else options.test_size
+        linked = options.group is None and not _repeats_are_ordinary(rows)
+        count = options.cv if isinstance(options.cv, int) else FOLDS
+        if options.fold_column and rows.order is not None:
+            folds = np.unique(rows.order)
+            splitter = cls("given", len(folds), share, options.seed, linked, folds)
+        elif options.time:
+            scheme: Literal["holdout", "time"] = "holdout" if options.cv == "holdout" else "time"
+            splitter = cls(scheme, count + (scheme == "time"), share, options.seed, linked)
+        else:
+            splitter = cls(
+                "folds" if isinstance(options.cv, int) else options.cv, count, share, options.seed, linked
+            )
+        if splitter.count > MOST_FOLDS:
+            detail = f"{splitter.count:,} folds are more than the limit of {MOST_FOLDS:,}. For one row each, use cv=loo."
+            raise InvalidInput("too_many_folds", detail)
+        return splitter
+
+    def groups(self, hashes: Hashes, keys: Floats) -> Ints:
+        """Number the sets of rows that must stay together."""
+        return link_rows(len(hashes), [*keys.T, *([hashes] if self.copies_linked else [])])
+
+    def by_position(self, rows: Labelled, groups: Ints) -> Ints:
+        """For a table in memory. Values play no part, so a column's unit cannot change the split."""
+        if rows.order is not None and self.folds is None:
+            return ordered_parts(rows.order, self.count, self.test_share)
+        return self._with_given_folds(rows, shuffled_parts(groups, self.count, self.test_share, self.seed))
+
+    def by_content(self, rows: Labelled) -> Ints:
+        """For a table in batches, where no row can look for its copies: its id decides, or else its cells."""
+        keys = rows.hashes if self.copies_linked else rows.places.astype(np.uint64)
+        if rows.keys.shape[1]:
+            keys = np.where(np.isnan(rows.keys[:, 0]), keys, hash_rows(rows.keys[:, :1]))
+        return self._with_given_folds(rows, hashed_parts(keys, self.count, self.test_share, self.seed))
+
+    def _with_given_folds(self, rows: Labelled, parts: Ints) -> Ints:
+        if self.folds is None or rows.order is None:
+            return parts
+        given = self.folds.searchsorted(rows.order).clip(max=self.count - 1)
+        if (strange := self.folds[given] != rows.order).any():
+            row = int(rows.places[strange.argmax()])
+            raise InvalidInput("unknown_fold", f"Row {row} is in a fold that the fit did not plan for.", row)
+        return np.where(parts == self.count, parts, given)
+
+    def check(self, parts: Ints, options: FitOptions) -> None:
+        """Refuse a split that was asked for and that these rows cannot give."""
+        *folds, test = np.bincount(parts, minlength=self.count + 1).tolist()
+        filled = len(folds) - folds.count(0)
+        needed = 2 if self.scheme != "folds" and self.scheme != "time" else self.count
+        if not filled or (options.test_size and not test):
+            fault = f"test_size={self.test_share:g} leaves no {'test' if filled else 'training'} rows"
+        elif filled < needed and options.model_fields_set & {"cv", "fold_column"}:
+            fault = f"Validation needs {needed} parts, and the rows make only {filled}"
+        else:
+            return
+        note = "Identical rows, and rows that share an id, a group or a time, count as one."
+        raise InvalidInput("too_few_rows", f"{fault}. {note}")
+
+
+def _repeats_are_ordinary(rows: Labelled) -> bool:
+    """Whether rows repeat because the columns have few values: the same inputs come with several targets.
+
+    Holding out all the copies of such a row would hide part of the truth from the fit.
+    """
+    ordered = np.sort(rows.hashes)
+    distinct = 1 + np.count_nonzero(ordered[1:] != ordered[:-1])
+    return bool(2 * distinct < len(ordered) and 1.5 * len(np.unique(hash_rows(rows.values))) <= distinct)
