@@ -3,13 +3,13 @@
 import os
 from functools import cache, partial
 
-import celer
 from glum import GeneralizedLinearRegressorCV
 from joblib.externals.loky import ProcessPoolExecutor
 from sklearn.linear_model import LassoCV, Ridge
 
 import ridgebeam
 from benchmarks.measure import Result, seconds
+from benchmarks.peers.celer_cv import CelerCV
 from benchmarks.processes import MIB, memory, sampling_memory
 from benchmarks.race import FOLDS, lasso_alphas, problem, race, ridge_cv, scaled, search
 from benchmarks.samples import LAMBDAS, regression
@@ -39,7 +39,7 @@ def run(quick):
         options = RIDGE | {"penalty": "lasso", "lambda_": 2 * shape[0] * alphas}
         peers = {
             "LassoCV": scaled(LassoCV(alphas=alphas, cv=FOLDS)),
-            "celer": scaled(celer.LassoCV(alphas=alphas, cv=FOLDS)),
+            "celer": scaled(CelerCV(alphas=alphas, cv=FOLDS, precompute=False)),
             "glum": scaled(GeneralizedLinearRegressorCV(l1_ratio=1, alphas=alphas, cv=FOLDS)),
         }
         yield compare("Lasso path", data, options, peers, at_least=target)

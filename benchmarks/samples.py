@@ -31,6 +31,7 @@ def regression_frame(rows, columns, seed=0, curved=False):
 def mixed_frame(rows, seed=0):
     """15 numbers, 5 categories and a target y with curves and interactions."""
     X, y = regression(rows, len(NUMBERS), seed, curved=True)
+    y += np.sin(2 * (X - X.mean(axis=0)) / X.std(axis=0)).sum(axis=1)
     frame, rng = pd.DataFrame(X.round(3), columns=NUMBERS), np.random.default_rng(seed)
     for name, count in LEVELS.items():
         codes = rng.integers(count, size=rows)
