@@ -80,6 +80,7 @@ def _log_if_wide(axes: Axes, side: str, values: Floats) -> None:
 def changes(card: Card, effects: Sequence[Any]) -> Floats:
     """Effects in the target's units, or in percent under a log target."""
     values = _floats(effects)
+    values[abs(values) < 1e-9 * np.fmax.reduce(abs(values), initial=0)] = 0  # rounding error
     return 100 * np.expm1(values.clip(max=100)) if card.target_transform == "log" else values
 
 
@@ -118,10 +119,13 @@ def _errors(
 
 
 def validation(card: Card) -> Markup | None:
-    curve = [point for point in card.cv.curve if point.degree in (card.degree, None)] if card.cv else []
+    if card.cv is None:
+        return None
+    chosen = card.cv.curve[card.cv.chosen]
+    curve = [point for point in card.cv.curve if point.degree == chosen.degree]
     labels = {"k": "Neighbours", "max_norm": "Bound on the weights", "lambda_": "Penalty λ"}
-    field = next((field for field in labels if getattr(card, field) is not None), "lambda_")
-    return _errors(card, labels[field], curve, field, getattr(card, field))
+    field = next((field for field in labels if getattr(chosen, field) is not None), "lambda_")
+    return _errors(card, labels[field], curve, field, getattr(chosen, field))
 
 
 def degrees(card: Card) -> Markup | None:
@@ -175,7 +179,7 @@ def residuals(card: Card) -> Markup | None:
     return _svg(draw, "Actual less estimate", "Rows")
 
 
-def curve(card: Card, points: Sequence[tuple[float | str, float]]) -> Markup:
+def curve(card: Card, points: Sequence[tuple[float | str, float]], small: bool) -> Markup:
     """The effect of a number, or of a date, which the card gives as ISO text."""
     values, y = zip(*points, strict=True)
     days = [datetime.fromisoformat(value).date() for value in values if isinstance(value, str)]
@@ -190,7 +194,7 @@ def curve(card: Card, points: Sequence[tuple[float | str, float]]) -> Markup:
         if card.target_transform == "log":
             axes.yaxis.set_major_formatter(lambda value, _: f"{_tick(value)}%")
 
-    return _svg(draw, "", "", 2.8, 1.8)
+    return _svg(draw, "", "", 2.8, 1.8) if small else _svg(draw, "", "")
 
 
 def surface(card: Card) -> Markup | None:

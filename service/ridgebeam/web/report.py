@@ -10,15 +10,12 @@ from ridgebeam.schemas.card import Card
 from ridgebeam.web import plots
 
 
-def number(value: float | str | None, digits: int = 3, sign: str = "") -> str:
-    """`digits` significant digits, but a whole part is never rounded: 0.0123, 2010, 214,507."""
+def number(value: float | str | None, digits: int = 3, sign: str = "", comma: str = ",") -> str:
+    """`digits` significant digits, but a whole part is never rounded: 0.0123, 214,507."""
     if value is None or isinstance(value, str):
         return "–" if value is None else value
-    if not 10 ** (digits - 1) <= abs(value) < 1e15:
-        text = f"{value:{sign}.{digits}g}" if value else "0"
-    else:
-        text = f"{value:{sign}{',' if abs(value) >= 10_000 else ''}.0f}"
-    return text.replace("-", "−")
+    precision = ".0f" if 10 ** (digits - 1) <= abs(value) < 1e15 else f".{digits}g"
+    return f"{value:{sign}{comma}{precision}}".replace("-", "−") if value else "0"
 
 
 def percent(share: float | None) -> str:
@@ -30,7 +27,7 @@ _TEMPLATES = jinja2.Environment(
     autoescape=True,
     undefined=jinja2.StrictUndefined,
 )
-_TEMPLATES.filters.update(number=number, percent=percent, whole="{:,}".format)
+_TEMPLATES.filters.update(number=number, percent=percent)
 
 
 def render_report(card: Mapping[str, Any]) -> str:

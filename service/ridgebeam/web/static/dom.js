@@ -25,15 +25,14 @@ export function warn(scope, warnings) {
 
 /** Shows the error, and takes the user to the field that caused it or the option that settles it. */
 function showError(scope, error) {
-  const box = scope.querySelector(".error");
-  box.textContent = error.message;
   const controls = [...scope.querySelectorAll("input, select")];
-  const named = error.message.match(/\b\w+(?==)/g) ?? [];
-  const control = controls.find(({ dataset }) => error.column && dataset.column === error.column)
-    ?? named.map((option) => controls.find(({ name }) => name === option)).find(Boolean);
+  const field = controls.find(({ dataset }) => error.column && dataset.column === error.column);
+  if (field) field.closest("label").after(el("p", { className: "error", role: "alert" }, error.message));
+  else scope.querySelector(".error").textContent = error.message;
+  const named = error.message.match(/\b\w+(?==)/g) ?? []; // as in "say date_order=dmy"
+  const control = field ?? named.map((option) => controls.find(({ name }) => name === option)).find(Boolean);
   if (!control) return;
   control.closest("details")?.setAttribute("open", "");
-  if (control.dataset.column) control.closest("label").after(box);
   control.ariaInvalid = "true";
   control.focus();
 }
@@ -42,6 +41,7 @@ function showError(scope, error) {
 export async function attempt(scope, work) {
   if (scope.ariaBusy) return;
   scope.ariaBusy = "true";
+  scope.querySelector(".fields .error")?.remove();
   scope.querySelector(".error").textContent = "";
   for (const control of scope.querySelectorAll("[aria-invalid]")) control.ariaInvalid = null;
   try {
@@ -76,7 +76,10 @@ export function tableInput(form) {
   };
   return () => {
     if (!file) throw new Error("Choose a file first.");
-    const { file: _, missing, ...options } = Object.fromEntries(new FormData(form));
-    return { body: file, query: { ...options, missing: missing.split(";").map((mark) => mark.trim()) } };
+    const { file: _, ...query } = Object.fromEntries(new FormData(form));
+    for (const { name, value } of form.querySelectorAll("[data-list]")) {
+      query[name] = value.split(";").map((item) => item.trim());
+    }
+    return { body: file, query };
   };
 }

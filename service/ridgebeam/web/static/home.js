@@ -69,14 +69,15 @@ function offerFit(form, { rows, columns: found, warnings }, { body, query }) {
   form.hidden = false;
 
   onSubmit(form, () => {
-    const names = (test) => columns.filter((each) => !each.use.disabled && test(each)).map(({ name }) => name);
-    const retyped = (to) => names(({ use, kind, type }) => use.checked && kind.value === to && type !== to);
+    const names = (test) => columns.filter((each) => each.used && test(each)).map(({ name }) => name);
+    const kept = ({ name, use }) => use.checked || name === target.value;
+    const retyped = (to) => names((each) => kept(each) && each.kind.value === to && each.type !== to);
     return fit(form, body, {
       ...query,
       model: model.value,
       target: target.value,
       [basis.value === "knn" ? "method" : "basis"]: basis.value,
-      exclude: names(({ use }) => !use.checked),
+      exclude: names((each) => !kept(each)),
       categorical: retyped("category"),
       numeric: retyped("number"),
       wait: "false",
