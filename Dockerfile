@@ -4,7 +4,7 @@ ARG EXTRAS=""
 WORKDIR /source
 COPY pyproject.toml README.md ./
 COPY service service
-RUN python -m venv /opt/ridgebeam && /opt/ridgebeam/bin/pip install --no-cache-dir ".[${EXTRAS}]"
+RUN python -m venv /opt/ridgebeam && /opt/ridgebeam/bin/pip install --no-cache-dir ".${EXTRAS:+[$EXTRAS]}"
 
 FROM python:3.13-slim
 RUN useradd --uid 10001 --create-home ridgebeam && install -d -o ridgebeam -g ridgebeam -m 700 /store

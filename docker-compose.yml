@@ -74,7 +74,8 @@ services:
     restart: unless-stopped
     # Only the S3 gateway checks credentials, so the rest stays on the container's loopback.
     command: >-
-      server -s3 -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3.ip.bind=0.0.0.0 -master.volumePreallocate=false
+      server -s3 -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3.ip.bind=0.0.0.0 -s3.port.iceberg=0
+      -master.volumePreallocate=false
     environment:
       AWS_ACCESS_KEY_ID: ridgebeam
       AWS_SECRET_ACCESS_KEY: *password
