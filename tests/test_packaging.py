@@ -38,6 +38,7 @@ def git_url(_):
 @pytest.mark.packaging
 @pytest.mark.parametrize("requirement", [wheel, git_url])
 def test_the_installed_package_does_the_main_job(requirement, tmp_path, monkeypatch):
+    program("curl")
     monkeypatch.chdir(tmp_path)
     run(*UV, "venv", "--python", sys.executable, "venv")
     run(*UV, "pip", "install", "--python", "venv", "--compile-bytecode", requirement(tmp_path))
@@ -55,13 +56,14 @@ def test_the_installed_package_does_the_main_job(requirement, tmp_path, monkeypa
 
         assert post("/fit?model=houses&target=price", houses)["test"]["r2"] > 0.8
         assert post("/evaluate?model=houses", new_sales)["metrics"]["r2"] > 0.8
-        predictions = post("/predict?model=houses", new_sales)["predictions"]
+        assert len(post("/predict?model=houses", new_sales)["predictions"]) == 200
         for page in "/", "/docs", "/models/houses/report":
             assert "<html" in server.http.get(page).raise_for_status().text
         assert server.stop() == 0
 
-    table = run(scripts / "ridgebeam", "predict", new_sales, "--model", "houses", "--json", env=environment())
-    assert json.loads(table)["predictions"] == predictions
+    run(*UV, "pip", "install", "--python", "venv", "pytest")
+    every_way_in = ROOT / "tests" / "client" / "test_every_way_in.py"
+    run(scripts / "python", "-m", "pytest", "-p", "no:cacheprovider", "--no-skips", every_way_in)
 
 
 def test_the_dockerfile_passes_hadolint():
