@@ -6,6 +6,7 @@ import json
 import os
 import pty
 import re
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -15,6 +16,8 @@ from types import SimpleNamespace
 import pytest
 
 from ridgebeam.cli import main
+from ridgebeam.cli.flags import in_flags
+from ridgebeam.client import Client
 from ridgebeam.schemas import options
 from tests.servers import Server, environment, free_port
 
@@ -91,8 +94,7 @@ def test_json_is_the_http_answer_about_the_store(run, server, where, arguments, 
     [
         (["show", "houses"], "houses@1 predicts price, fitted on 2,000 rows."),
         (["models"], "houses@1"),
-        (["jobs"], "succeeded"),
-        (["predict", NEW_SALES, "--model", "houses", "--interval", 0.9, "--id", "id"], "id,prediction,lower"),
+        (["predict", NEW_SALES, "--model", "houses", "--interval", 0.9, "--id", "id"], "upper"),
         (["evaluate", NEW_SALES, "--model", "houses", "--by", "area", "--against", "houses@1"], "North"),
         (["explain", NEW_SALES, "--model", "houses"], "195 more rows"),
         (["comparables", NEW_SALES, "--model", "houses", "--k", 2], "(distance)"),
@@ -137,6 +139,20 @@ def test_a_models_life(run, where):
     assert "Deleted 3 versions" in run("delete", name, "--all", *where).out
 
 
+def test_a_fit_can_be_left_with_the_server(run, server):
+    queued = run("fit", HOUSES, "--model", "later", *FIT, "--no-wait", "--json", "--url", server.url)
+    assert json.loads(queued.out)["job"] in run("jobs", "--store", server.store).out
+
+
+def test_an_interrupt_cancels_the_servers_job(run, monkeypatch):
+    cancelled = []
+    monkeypatch.setattr(Client, "submit", lambda *_, **__: "slow")
+    monkeypatch.setattr(Client, "wait", lambda *_: signal.default_int_handler(signal.SIGINT, None))
+    monkeypatch.setattr(Client, "cancel", lambda _, job: cancelled.append(job))
+    run("fit", HOUSES, *FIT, "--url", "http://127.0.0.1", code=130)
+    assert cancelled == ["slow"]
+
+
 def test_a_failure_is_one_line_and_leaves_the_output_file_alone(run, where):
     Path("kept.csv").write_text("kept")
     rows = NEW_SALES.read_bytes() + b"1,2025-01-01,1,big,3,2,1990,North,41.5,-96.2\n"
@@ -170,6 +186,16 @@ def test_csv_out_keeps_its_warnings(run, where):
 )
 def test_mistakes_are_named(run, arguments, code, words):
     assert words in run(*arguments.split(), code=code).err
+
+
+def test_advice_names_flags_but_quoted_text_is_left_alone():
+    message = (
+        "The model's column 'a k=1' needs date_order=dmy, allow_missing=true or wait=false, not area=North."
+    )
+    expected = (
+        "The model's column 'a k=1' needs --date-order dmy, --allow-missing or --no-wait, not area=North."
+    )
+    assert in_flags(message) == expected
 
 
 def test_a_server_that_is_down_has_its_own_exit_code(run, monkeypatch):

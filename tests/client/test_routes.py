@@ -84,6 +84,8 @@ TABLES = {
     "not a table": 42,
 }
 
+REFUSED = {"infinity", "no rows", "an infinite record", "text for a number", "not a table"}
+
 
 def outcome(predict):
     try:
@@ -95,6 +97,7 @@ def outcome(predict):
 @pytest.mark.parametrize("name", TABLES)
 def test_a_table_is_read_as_the_library_reads_it(client, library, name):
     expected = outcome(lambda: library.predict(TABLES[name]))
+    assert isinstance(expected, list) == (name not in REFUSED), expected
     found = outcome(lambda: client.predict(TABLES[name], model="sales").predictions)
     assert found == (pytest.approx(expected, rel=1e-9) if isinstance(expected, list) else expected)
 
@@ -103,10 +106,12 @@ def test_arrays_and_awkward_options_arrive_whole(client):
     random = np.random.default_rng(0)
     X = random.normal(size=(50, 2))
     options = {"lambda_": np.array([0.0, 1e-12]), "terms": ["x1+x2", "x2"], "defaults": {"x2": 0.5}}
-    card = client.fit((X, 1 + X @ [2, 5]), model="arrays", standardize=False, **options)
+    card = client.fit(X, 1 + X @ [2, 5], model="arrays", standardize=False, **options)
     assert [term.value for term in card.coefficients] == pytest.approx([2, 3])
     assert card.options["lambda"] == [0, 1e-12]
     assert client.predict(X, model="arrays").predictions == pytest.approx(1 + X @ [2, 5])
+    tensor = {"name": "X", "datatype": "FP64", "shape": [1, 2], "data": [1, 2]}
+    assert client.infer("arrays", {"inputs": [tensor]})["outputs"][0]["data"] == pytest.approx([13])
     assert client.predict({"x1": 1}, model="arrays").predictions == pytest.approx([5.5])
 
 

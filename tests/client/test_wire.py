@@ -201,7 +201,7 @@ def test_bad_options_are_refused_before_anything_is_sent(network):
         network.call([], "fit", b"x,y", wait=False)
 
 
-@pytest.mark.parametrize("url", ["localhost:8000", "", "http://", "http://host:port"])
+@pytest.mark.parametrize("url", ["localhost:8000", "", "http://", "http://host:port", "http://host/?model=m"])
 def test_a_bad_url_is_refused_at_once(url):
     with pytest.raises(InvalidInput, match="must look like"):
         Client(url)

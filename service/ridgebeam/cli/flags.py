@@ -1,5 +1,6 @@
 """Command-line flags, made from an options class. Values stay text, so that the class checks them."""
 
+import re
 from collections.abc import Iterator
 from inspect import Parameter
 from types import UnionType
@@ -8,7 +9,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic.fields import FieldInfo
 from typer import Option
 
-from ridgebeam.schemas.options import Options
+from ridgebeam.schemas.options import EvaluateOptions, FitOptions, Options, PredictOptions
 
 METAVARS = {int: "N", float: "NUMBER", str: "TEXT", dict: "COLUMN:VALUE"}
 
@@ -18,6 +19,21 @@ def flags_of(options: type[Options]) -> list[Parameter]:
     names = [name for kind in options.mro() for name in vars(kind).get("__annotations__", ())]
     names = sorted(options.model_fields, key=lambda name: (name != "model", names.index(name)))
     return [_flag(name, options.model_fields[name]) for name in names]
+
+
+def in_flags(message: str) -> str:
+    """A message's `date_order=dmy` as `--date-order dmy`. What it quotes is the user's, and is left alone."""
+    known = {"all", "lambda"}.union(
+        *(kind.model_fields for kind in (FitOptions, PredictOptions, EvaluateOptions))
+    )
+
+    def flag(match: re.Match[str]) -> str:
+        if match[1] not in known:
+            return match[0]
+        word = match[1].replace("_", "-")
+        return {"true": f"--{word}", "false": f"--no-{word}"}.get(match[2], f"--{word} ")
+
+    return re.sub(r"""(?<!\w)(?:'.*?'|".*?")|(?<!\S)(\w+)=(true\b|false\b)?""", flag, message)
 
 
 def parameter(name: str, annotation: Any, option: Any) -> Parameter:

@@ -1,10 +1,12 @@
 """Writing to the terminal. Nothing passes through markup, and control characters are spelled out."""
 
 import re
+import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TextIO
 
 # C0 and C1 controls, line separators, and the marks that reorder text.
 CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -23,12 +25,18 @@ def figure(value: Any, sign: str = "") -> str:
     return format(value, f"{sign},.0f" if 1000 <= abs(value) < 1e15 else f"{sign},.4g")
 
 
-def say(text: str = "") -> None:
-    print(plain(text), flush=True)
+def say(text: str = "", stream: TextIO | None = None) -> None:
+    stream, text = stream or sys.stdout, plain(text)
+    if stream.isatty():
+        width = shutil.get_terminal_size().columns
+        text = textwrap.fill(
+            text, width, subsequent_indent="  ", break_on_hyphens=False, break_long_words=False
+        )
+    print(text, file=stream, flush=True)
 
 
 def warn(text: str) -> None:
-    print(plain(text), file=sys.stderr)
+    say(text, sys.stderr)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]], left: int = 1) -> None:

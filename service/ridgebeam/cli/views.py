@@ -3,19 +3,20 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ridgebeam.cli.flags import in_flags
 from ridgebeam.cli.terminal import figure, say, table, warn
 
 Answer = dict[str, Any]
-MOST_ROWS = 40
-MOST_TERMS = 12
+MOST_ROWS = 20
+MOST_TERMS = 15
 METRICS = {
     "rows": "rows",
     "rmse": "RMSE",
     "mae": "MAE",
     "r2": "R²",
     "bias": "bias",
-    "mdape_percent": "median error",
-    "within_10_percent": "within 10%",
+    "mdape_percent": "med. error",
+    "within_10_percent": "in ±10%",
     "coverage": "coverage",
     "accuracy": "accuracy",
 }
@@ -23,29 +24,35 @@ PERCENT = {"mdape_percent": 1, "within_10_percent": 100, "coverage": 100, "accur
 
 
 def card(card: Answer) -> None:
-    chosen = ("basis", "degree", "k", "penalty", "lambda", "max_norm", "loss")
+    chosen = (
+        ("method", "k") if card.get("k") else ("basis", "degree", "penalty", "lambda", "max_norm", "loss")
+    )
     recipe = [f"{name} {figure(card[name])}" for name in chosen if card.get(name) is not None]
     say(f"{reference(card)} predicts {card['target']}, fitted on {_count(card['rows'], 'row')}.")
     say(", ".join(recipe + ["log target"] * (card["target_transform"] == "log")).capitalize() + ".")
     if update := card.get("update"):
         say(f"Added {_count(update['added'], 'row')} to version {card['parent']}.")
-    for column in [column for column in card["columns"] if not column["used"]][:MOST_TERMS]:
-        if column["name"] != card["target"]:
-            say(f"Not used: {column['name']} ({column['reason']}).")
-    _scores("scored on", [(part, card[part]) for part in ("train", "test") if card[part]])
-    if terms := card["coefficients"]:
-        say()
-        rows = [(term["term"], term["value"]) for term in terms[:MOST_TERMS]]
-        table(["term", "weight"], [("(intercept)", card["intercept"]), *rows])
-        _rest(len(terms), MOST_TERMS, "term")
-    elif effects := card.get("effects"):
+    unused: dict[str, list[str]] = {}
+    for column in card["columns"]:
+        if not column["used"] and column["name"] != card["target"]:
+            unused.setdefault(column["reason"], []).append(column["name"])
+    for reason, names in unused.items():
+        say(f"Not used ({reason}): {', '.join(names[:MOST_TERMS])}{', ...' if names[MOST_TERMS:] else '.'}")
+    _scores("scored on", [(part, card[part] | {"bias": None}) for part in ("train", "test") if card[part]])
+    terms, effects = card["coefficients"], card.get("effects")
+    if effects and (terms is None or len(terms) > MOST_TERMS):
         say()
         strongest = sorted(effects, key=lambda effect: -effect["importance"])[:MOST_TERMS]
         table(["column", "importance"], [(e["column"], f"{e['importance']:.1%}") for e in strongest])
         _rest(len(effects), MOST_TERMS, "column")
+    elif terms is not None:
+        say()
+        rows = [(term["term"], term["value"]) for term in terms[:MOST_TERMS]]
+        table(["term", "weight"], [("(intercept)", card["intercept"]), *rows])
+        _rest(len(terms), MOST_TERMS, "term")
     if verdict := card.get("verdict"):
         say()
-        say(verdict["message"])
+        say(in_flags(verdict["message"]))
 
 
 def card_or_job(answer: Answer) -> None:
@@ -143,10 +150,13 @@ def deleted(answer: Answer) -> None:
 
 def warnings(answer: Answer) -> None:
     for notice in answer.get("warnings", []):
-        warn(f"Warning: {notice['message']}")
+        rows, count = (notice.get("rows") or [])[:3], notice.get("count") or 0
+        more = f" and {count - len(rows):,} more" * (count > len(rows))
+        where = f" Row{'s' * (len(rows) > 1)} {', '.join(map(str, rows))}{more}." if rows else ""
+        warn(f"Warning: {in_flags(notice['message'])}{where}")
     skipped = answer.get("errors") or []
     for problem in skipped[:MOST_TERMS]:
-        warn(f"Skipped: {problem['detail']}")
+        warn(f"Skipped: {in_flags(problem['detail'])}")
     _rest(len(skipped), MOST_TERMS, "skipped row")
 
 

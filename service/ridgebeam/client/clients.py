@@ -21,8 +21,10 @@ def _pool(url: str, api_key: str | None, given: dict[str, Any]) -> dict[str, Any
         base = httpx.URL(url)
     except httpx.InvalidURL:
         base = httpx.URL()
-    if base.scheme not in ("http", "https") or not base.host:
+    if base.scheme not in ("http", "https") or not base.host or base.query or base.fragment:
         raise InvalidInput("invalid_url", f"The server's URL must look like {URL}.")
+    if given.keys() & {"base_url", "params"}:
+        raise TypeError("The client sets base_url and params itself.")
     headers = httpx.Headers(given.get("headers"))
     if api_key:
         headers["Authorization"] = f"Bearer {api_key.strip()}"
@@ -86,6 +88,7 @@ class Client:
     explain = _blocking(Routes.explain)
     comparables = _blocking(Routes.comparables)
     columns = _blocking(Routes.columns)
+    infer = _blocking(Routes.infer)
     models = _blocking(Routes.models)
     versions = _blocking(Routes.versions)
     card = _blocking(Routes.card)

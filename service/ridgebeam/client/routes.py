@@ -4,6 +4,7 @@ A `table` is a path, a file's bytes, a pandas, polars or Arrow frame, records, o
 an array or a pair (X, y). `options` are those of the route, checked here before anything is sent.
 """
 
+import json
 import time
 import uuid
 from collections.abc import Callable
@@ -43,6 +44,7 @@ from ridgebeam.schemas.registry import (
 
 A = TypeVar("A", bound=Answer)
 Progress = Callable[[float, str], object]
+JSON = {"Content-Type": "application/json"}
 RETRIES_WHILE_WAITING = 12  # about 40 seconds, which outlasts a restart of the server
 
 
@@ -50,13 +52,17 @@ class Routes:
     def __init__(self, wire: Wire[Any]) -> None:
         self._wire = wire
 
-    async def fit(self, /, table: Any = None, *, progress: Progress | None = None, **options: Any) -> Card:
+    async def fit(
+        self, /, table: Any = None, y: Any = None, *, progress: Progress | None = None, **options: Any
+    ) -> Card:
         """Train and store a new version, however long it takes. `progress` gets a share and a stage."""
-        return await self.wait(await self.submit("fit", table, **_waiting(options)), progress)
+        return await self.wait(await self.submit("fit", _with(table, y), **_waiting(options)), progress)
 
-    async def update(self, /, table: Any = None, *, progress: Progress | None = None, **options: Any) -> Card:
+    async def update(
+        self, /, table: Any = None, y: Any = None, *, progress: Progress | None = None, **options: Any
+    ) -> Card:
         """Add rows to a model, as a new version."""
-        return await self.wait(await self.submit("update", table, **_waiting(options)), progress)
+        return await self.wait(await self.submit("update", _with(table, y), **_waiting(options)), progress)
 
     async def submit(
         self,
@@ -105,9 +111,10 @@ class Routes:
         response = await self._post("/predict", table, PredictOptions.parse(options), accept, file.write)
         return list(filter(None, response.headers.get_list("Ridgebeam-Warnings", split_commas=True)))
 
-    async def evaluate(self, /, table: Any, **options: Any) -> Evaluation:
+    async def evaluate(self, /, table: Any, y: Any = None, **options: Any) -> Evaluation:
         """Score a model on labelled rows."""
-        return _read(Evaluation, await self._post("/evaluate", table, EvaluateOptions.parse(options)))
+        response = await self._post("/evaluate", _with(table, y), EvaluateOptions.parse(options))
+        return _read(Evaluation, response)
 
     async def explain(self, /, table: Any, **options: Any) -> Explanation:
         """Each prediction, split over the columns."""
@@ -120,6 +127,11 @@ class Routes:
     async def columns(self, /, table: Any, **options: Any) -> Columns:
         """How a table's columns would be read, with no fit."""
         return _read(Columns, await self._post("/columns", table, ReadOptions.parse(options)))
+
+    async def infer(self, model: str, request: dict[str, Any]) -> dict[str, Any]:
+        """A request and its answer in the Open Inference Protocol's JSON."""
+        path, body = _path("v2", "models", model, "infer"), json.dumps(request).encode()
+        return _read(Answer, await self._wire.exchange("POST", path, body=body, headers=JSON)).model_dump()
 
     async def models(self, /, **page: int) -> ModelList:
         """A page of the stored models, by `limit` and `offset`."""
@@ -152,8 +164,7 @@ class Routes:
     async def promote(self, name: str, version: int, alias: str = "production") -> Alias:
         """Point an alias at a version. The bare name means the alias `production`."""
         path, body = _path("models", name, "aliases", alias), f'{{"version": {version}}}'.encode()
-        headers = {"Content-Type": "application/json"}
-        return _read(Alias, await self._wire.exchange("PUT", path, body=body, headers=headers))
+        return _read(Alias, await self._wire.exchange("PUT", path, body=body, headers=JSON))
 
     async def rollback(self, name: str, alias: str = "production") -> Alias:
         """Point an alias back at the version that it meant before."""
@@ -229,6 +240,10 @@ def _path(*parts: str) -> str:
     if any(not part.strip(".") or "/" in part for part in parts):  # these would name another route
         raise InvalidInput("invalid_name", "A name or an id cannot be empty or all dots, or hold a '/'.")
     return "".join(f"/{quote(part, safe='@')}" for part in parts)
+
+
+def _with(table: Any, y: Any) -> Any:
+    return table if y is None else (table, y)
 
 
 def _once(key: str | None) -> dict[str, str]:

@@ -17,6 +17,7 @@ from ridgebeam.errors import InvalidInput, RidgebeamError, Unavailable
 
 T = TypeVar("T")
 Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
+Headers = Mapping[str, str] | None
 Sink = Callable[[bytes], object]
 
 NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
@@ -30,10 +31,10 @@ class Wire(ABC, Generic[Http]):
 
     def __init__(self, http: Http, retries: int) -> None:
         self.http: Http = http
-        self.retries = retries
+        self.retries, self._base = retries, str(http.base_url).rstrip("/")
 
     @abstractmethod
-    async def open(self, method: str, path: str, body: bytes | IO[bytes], **request: Any) -> httpx.Response:
+    async def open(self, method: str, url: str, body: bytes | IO[bytes], headers: Headers) -> httpx.Response:
         """Send a request, and return as soon as the answer's headers are in."""
 
     @abstractmethod
@@ -53,12 +54,13 @@ class Wire(ABC, Generic[Http]):
         *,
         query: Mapping[str, Any] | None = None,
         body: bytes | Path = b"",
-        headers: Mapping[str, str] | None = None,
+        headers: Headers = None,
         sink: Sink | None = None,
         retries: int | None = None,
     ) -> httpx.Response:
         """A write is repeated only under its idempotency key, and a DELETE only if it was never acted on."""
         retries = self.retries if retries is None else retries
+        url = f"{self._base}{path}?{httpx.QueryParams(query)}".rstrip("?")  # httpx would parse it thrice
         repeatable, attempt = method != "DELETE", 0
         with _opened(body) as content:
             if not isinstance(content, bytes):
@@ -68,7 +70,7 @@ class Wire(ABC, Generic[Http]):
                 if not isinstance(content, bytes):
                     content.seek(0)
                 try:
-                    response = await self.open(method, path, content, params=query, headers=headers)
+                    response = await self.open(method, url, content, headers)
                     if response.is_success:
                         repeatable &= sink is None  # what the sink has taken cannot be taken back
                         await self.drain(response, sink)
@@ -90,9 +92,11 @@ class Wire(ABC, Generic[Http]):
 
 
 class BlockingWire(Wire[httpx.Client]):
-    async def open(self, method: str, path: str, body: bytes | IO[bytes], **request: Any) -> httpx.Response:
+    async def open(self, method: str, url: str, body: bytes | IO[bytes], headers: Headers) -> httpx.Response:
         content = body if isinstance(body, bytes) else iter(lambda: body.read(CHUNK), b"")
-        return self.http.send(self.http.build_request(method, path, content=content, **request), stream=True)
+        return self.http.send(
+            self.http.build_request(method, url, content=content, headers=headers), stream=True
+        )
 
     async def drain(self, response: httpx.Response, sink: Sink | None) -> None:
         try:
@@ -112,9 +116,9 @@ class BlockingWire(Wire[httpx.Client]):
 
 
 class AsyncWire(Wire[httpx.AsyncClient]):
-    async def open(self, method: str, path: str, body: bytes | IO[bytes], **request: Any) -> httpx.Response:
+    async def open(self, method: str, url: str, body: bytes | IO[bytes], headers: Headers) -> httpx.Response:
         content = body if isinstance(body, bytes) else self._chunks(body)
-        built = self.http.build_request(method, path, content=content, **request)
+        built = self.http.build_request(method, url, content=content, headers=headers)
         return await self.http.send(built, stream=True)
 
     async def _chunks(self, file: IO[bytes]) -> AsyncIterator[bytes]:
