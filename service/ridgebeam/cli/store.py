@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option, Typer, echo
 
 from ridgebeam.cli.serve import load_settings
-from ridgebeam.errors import InvalidInput, NotFound
+from ridgebeam.errors import Conflict, InvalidInput, NotFound
 
 if TYPE_CHECKING:
     from ridgebeam.settings import Settings
@@ -23,11 +23,16 @@ def check(
     clean: Annotated[bool, Option("--clean", help="Remove the leftover files.")] = False,
 ) -> None:
     """Load every version, and report damage and leftover files. Exits with 1 on damage."""
-    from ridgebeam.store.maintenance import leftovers, remove_leftovers
+    from ridgebeam.store.maintenance import is_empty, leftovers, remove_leftovers
 
-    with _open_existing(load_settings(store=store)) as opened:
+    with _open_existing(_settings(store)) as opened:
         found = leftovers(opened, "artifacts", "inputs")
         if clean:
+            if found and is_empty(opened):
+                detail = (
+                    "The registry has never been used, so these files may be another's. None was removed."
+                )
+                raise Conflict("empty_registry", detail)
             remove_leftovers(opened, found)
             opened.files.sweep()
         for key in sorted(found):
@@ -41,7 +46,7 @@ def backup(
     store: StoreFolder = None,
 ) -> None:
     """Take a consistent copy of the store, and check it."""
-    settings = load_settings(store=store)
+    settings = _settings(store)
     _copy(settings, _in_folder(settings, destination))
 
 
@@ -56,6 +61,16 @@ def copy(
     if not (settings.database_url and settings.artifact_url):
         raise InvalidInput("invalid_setting", "Say where to, with both --database-url and --artifact-url.")
     _copy(_in_folder(settings, settings.store), settings)
+
+
+def _settings(store: Path | None) -> "Settings":
+    from ridgebeam.store.database import REGISTRY
+
+    settings = load_settings(store=store)
+    if store and settings.database_url and (store / REGISTRY).exists():
+        detail = f"{store} is one store and RIDGEBEAM_DATABASE_URL names another. Give only one of them."
+        raise InvalidInput("invalid_setting", detail)
+    return settings
 
 
 def _in_folder(settings: "Settings", folder: Path) -> "Settings":

@@ -20,7 +20,7 @@ def find_source(pattern: str, root: Path | None) -> list[Path]:
         real_root, wanted = root.resolve(), Path(pattern)
         if wanted.is_absolute():
             wanted = wanted.relative_to(root.absolute())
-        if ".." not in wanted.parts:
+        if wanted.parts and ".." not in wanted.parts:
             if (real_root / wanted).is_file():
                 found = [real_root / wanted]
             else:

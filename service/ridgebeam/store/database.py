@@ -116,6 +116,13 @@ class SQLite(Database):
             self._header = os.open(path, os.O_RDONLY)
         super().__init__(sql.URL.create("sqlite", database=str(path)), creator=self._open)
 
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        with super().connect() as db:
+            if not os.path.samestat(self.path.stat(), os.fstat(self._header)):
+                raise OSError("the file was replaced, so restart the server")
+            yield db
+
     def _open(self) -> sqlite3.Connection:
         connection = sqlite3.connect(f"{self.path.as_uri()}?mode=rw", 30, check_same_thread=False, uri=True)
         connection.execute("PRAGMA synchronous = EXTRA")

@@ -23,10 +23,15 @@ class Folder:
     @contextmanager
     def spool(self) -> Iterator[IO[bytes]]:
         """A private scratch file, locked while in use so that `sweep` can tell it from a dead process's."""
-        with failing_cleanly("write a file"):
+        folder = self.root / "spool"
+        with suppress(OSError):
             self.root.mkdir(0o700, parents=True, exist_ok=True)
-            (self.root / "spool").mkdir(0o700, exist_ok=True)
-            file = tempfile.NamedTemporaryFile(dir=self.root / "spool", delete=False)  # noqa: SIM115
+            folder.mkdir(0o700, exist_ok=True)
+        writable = os.access(
+            folder, os.W_OK, effective_ids=True
+        )  # a read-only store still takes large batches
+        with failing_cleanly("write a file"):
+            file = tempfile.NamedTemporaryFile(dir=folder if writable else None, delete=False)  # noqa: SIM115
             try:
                 with file:
                     fcntl.flock(file, fcntl.LOCK_EX)
@@ -58,6 +63,8 @@ class Folder:
         """Take over a flushed file from `spool`."""
         path = self.root / key
         with failing_cleanly("write a file"):
+            if spooled.parent.parent != self.root:
+                raise PermissionError("it is read-only or full")
             _sync(spooled)
             path.parent.mkdir(0o700, exist_ok=True)
             spooled.rename(path)

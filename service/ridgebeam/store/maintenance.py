@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, select
 
 from ridgebeam.errors import Conflict, RidgebeamError
 from ridgebeam.store.schema import jobs, metadata, versions
@@ -31,6 +31,11 @@ def find_damage(store: Store) -> Iterator[str]:
     yield from (detail for key, detail in damage.items() if key in still_named)
 
 
+def is_empty(store: Store) -> bool:
+    with store.database.connect() as db:
+        return not any(db.execute(table.select().limit(1)).first() for table in metadata.sorted_tables)
+
+
 def leftovers(store: Store, *folders: str) -> set[str]:
     """Files that no row names: left by a crash, or being written just now."""
     found = {key for folder in folders for key in store.files.keys(folder)}
@@ -52,8 +57,8 @@ def copy_store(source: Store, target: Store) -> int:
 
     The files go first and the rows last, in one transaction, so a copy that was cut short can be run again.
     """
-    with target.database.connect() as db:
-        _require_empty(db)
+    if not is_empty(target):
+        raise Conflict("store_not_empty", "The destination already holds a store. Nothing was copied.")
     tried: set[str] = set()
     while True:
         with source.database.reading() as db:
@@ -66,7 +71,6 @@ def copy_store(source: Store, target: Store) -> int:
         if all(copied):  # else a file was deleted since that moment: take a later one
             break
     with target.database.writing() as db:
-        _require_empty(db)
         for table, content in rows.items():
             if content:
                 db.execute(table.insert(), content)
@@ -84,11 +88,6 @@ def _copy_file(source: Store, target: Store, key: str) -> bool:
             raise
         return False
     return True
-
-
-def _require_empty(db: Connection) -> None:
-    if any(db.scalar(select(func.count()).select_from(table)) for table in metadata.sorted_tables):
-        raise Conflict("store_not_empty", "The destination already holds a store. Nothing was copied.")
 
 
 def _inputs(db: Connection) -> set[str]:

@@ -1,0 +1,1 @@
+from tests.backends import *  # noqa: F403
