@@ -1,14 +1,13 @@
 """Tables that come from files: held whole if they are small, else read again in batches at each pass."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import Any, Protocol
 
 import pyarrow as pa
 
 from ridgebeam.errors import InvalidInput
-from ridgebeam.schemas.options import ReadOptions
 from ridgebeam.settings import Limits
 from ridgebeam.tables.cells.text import Cells, as_text, is_number
 from ridgebeam.tables.formats.layout import find_foot
@@ -87,10 +86,10 @@ class StreamedTable(Table):
                 rows += piece.rows
 
 
-def open_sources(sources: Sequence[Source], reading: ReadOptions, limits: Limits) -> Table:
+def open_sources(sources: Sequence[Source], limits: Limits) -> Table:
     """One table of the rows of all the sources."""
     large = sum(source.cells() for source in sources) > limits.max_held_cells
-    tables, names, cells, size = [], list[str](), 0, 0
+    tables, names, cells, size = list[ArrowTable](), list[str](), 0, 0
     for source in sources:
         pieces = []
         for piece in source.pieces():
@@ -102,15 +101,14 @@ def open_sources(sources: Sequence[Source], reading: ReadOptions, limits: Limits
             size += sum(piece.column(index).nbytes for index in range(len(piece.names)))
             check_rows(cells // len(names), limits)
             if large or cells > limits.max_held_cells or size > 32 * max(limits.max_held_cells, 1 << 16):
-                streamed = StreamedTable(sources, range(len(sources)), names, limits)
-                streamed.reading = reading
-                return streamed
+                pieces, tables = [], []
+                if piece.sparse:  # a key may first appear on the last line
+                    names = _all_names(piece for source in sources for piece in source.pieces())
+                return StreamedTable(sources, range(len(sources)), names, limits)
         if pieces:
             tables.append(without_foot(_stacked(pieces)) if source.has_foot else _stacked(pieces))
     if not tables:
         raise no_rows()
-    for table in tables[1:]:
-        _aligned(table, names)
     return _stacked(tables)
 
 
@@ -137,6 +135,13 @@ def _trimmed(source: Source) -> Iterator[ArrowTable]:
     yield without_foot(last)
 
 
+def _all_names(pieces: Iterable[ArrowTable]) -> list[str]:
+    names: dict[str, str] = {}
+    for piece in pieces:
+        names |= {key: name for name in piece.names if (key := name_key(name)) not in names}
+    return list(names.values())
+
+
 def _aligned(piece: ArrowTable, names: list[str]) -> list[Cells]:
     """The piece's columns in the order of `names`."""
     places = {name_key(name): index for index, name in enumerate(piece.names)}
@@ -154,7 +159,7 @@ def _aligned(piece: ArrowTable, names: list[str]) -> list[Cells]:
 def _stacked(pieces: list[ArrowTable]) -> ArrowTable:
     if len(pieces) == 1:
         return pieces[0]
-    names = list({name_key(name): name for piece in pieces for name in piece.names}.values())
+    names = _all_names(pieces)
     starts = [0, *accumulate(piece.rows for piece in pieces)]
     lines = [piece.lines for piece in pieces]
 

@@ -57,6 +57,9 @@ class Quantities:
             self.readings = table.numbers(index, marks)
         self.proven = proven(column.type, self.readings.proofs())
 
+    def written_as(self, way: str) -> Floats:
+        return self.readings.first if way == CONVENTIONS[self.column.type][1][0] else self.readings.second
+
     def settle(self, others: set[str]) -> Floats:
         """The values, with NaN for a cell that cannot be read.
 
@@ -66,14 +69,14 @@ class Quantities:
         if first is second:
             values = first
         elif given := getattr(self.table.reading, option):
-            values = self.readings[ways.index(given)]
+            values = self.written_as(given)
         elif self.proven == {ways[0]} and not self.column.yes_no:
             values = first
         else:
             values = self.readings.either()
             if (ambiguous := self.readings.ambiguous()).any():
                 way = self._convention(others, self._text(int(ambiguous.argmax())))
-                values = np.where(ambiguous, self.readings[ways.index(way)] if way else np.nan, values)
+                values = np.where(ambiguous, self.written_as(way) if way else np.nan, values)
         if self.column.yes_no and (words := np.isnan(values) & ~blank).any():
             answers = _YES_NO.read(self.table.column(self.index))
             values = np.where(words & (answers >= 0), answers, values)

@@ -67,7 +67,7 @@ def with_levels(column: Column, survey: Survey, max_levels: int) -> Column:
     levels = gather_levels(survey.spellings.as_dict(), column) if survey.spellings else None
     if levels is None or len(levels) > max_levels:
         detail = (
-            f"The column {quoted(column.name)} has more than the limit of {max_levels:,} levels (max_levels). "
+            f"The column {quoted(column.name)} is past the limit of {max_levels:,} levels (max_levels). "
             f"Leave it out with exclude={column.name[:80]}"
         )
         raise InvalidInput("too_many_levels", detail, column=column.name)
@@ -80,7 +80,9 @@ def _kind(name: str, survey: Survey, role: Role) -> str:
         return "number"
     if role == "target":
         return "number" if dates == survey.filled or _are_quantities(survey) else "category"
-    if 2 * dates > survey.filled and (dates > numbers or (named == "date" and dates == numbers)):
+    if 2 * dates > survey.filled and (2 * numbers < dates or (named == "date" and survey.numbers.high < 1e8)):
+        if dates < numbers:
+            return "number"
         return "date" if dates == survey.filled or (named in (None, "date") and role != "key") else "category"
     if numbers < survey.filled:
         return (
@@ -94,7 +96,7 @@ def _kind(name: str, survey: Survey, role: Role) -> str:
 
 
 def _are_quantities(survey: Survey) -> bool:
-    """Whether words among numbers are strays, as "unknown" among areas, and not codes, as 1A among 1 and 2."""
+    """Whether words among numbers are strays ("unknown" among areas) and not codes (1A among 1 and 2)."""
     numbers, words = survey.numbers.read, survey.filled - survey.numbers.read
     if not (numbers and words and survey.spellings):
         return numbers > words
@@ -107,7 +109,7 @@ def _are_quantities(survey: Survey) -> bool:
     ):
         return False
     if survey.whole and all(_CODE.fullmatch(word.strip()) for word in different_words):
-        few = different_numbers <= 30 and (survey.numbers.high < 100 or 2 * different_numbers <= numbers)
+        few = different_numbers <= max(min(numbers // 2, 30), 10 if survey.numbers.high < 100 else 0)
         if few or (5 * words > survey.filled and len(different_words) > 2):
             return False
     return bool(numbers >= words or different_numbers > max(2 * len(different_words), 4))

@@ -10,6 +10,7 @@ _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|#")
 _IDS = {"id", "uid", "uuid", "guid", "identifier", "pid", "apn"}
 _SERIALS = {"no", "nr", "num", "number", "#", "key", "ref", "reference", "serial"}
 _SERIALS_ALONE = {"index", "idx", "order", "row", "rowid", "record", "obs", "parcel", "listing", "mls"}
+_DATES = ("date", "datum", "fecha")
 _CODES = {"zip", "zipcode", "postcode", "postalcode", "postal", "plz", "postleitzahl", "cep", "fips", "code"}
 
 
@@ -31,4 +32,5 @@ def hint(name: str) -> Hint | None:
         return "code"
     if words[-1] in _SERIALS:
         return "serial"
-    return "date" if re.search(r"date|datum|fecha|^day$|^sold", " ".join(words)) else None
+    dated = words[0] in _DATES or words[-1].endswith(_DATES) or words in (["day"], ["sold"])
+    return "date" if dated else None

@@ -156,17 +156,15 @@ def _settle_conventions(columns: list[Column], surveys: Mapping[int, Survey], ta
         columns[index] = column = replace(column, convention=way)
         unread = tally.read < surveys[index].filled or np.inf in (-tally.low, tally.high)
         if unread or own - {way} or (tally.ambiguous and not way):
-            _check_cells(table, index, column, strictly=option if own - {way} else None)
+            _check_cells(table, index, column, strictly=bool(own - {way}))
+            columns[index] = replace(column, convention=way or ways[0])  # custom has settled it
 
 
-def _check_cells(table: Table, index: int, column: Column, strictly: str | None) -> None:
+def _check_cells(table: Table, index: int, column: Column, strictly: bool) -> None:
     """Raise for the first bad cell. A survey only counts, so this reads the column again."""
     for batch in table.batches():
         quantities = Quantities(batch, index, column)
-        if strictly:
-            values = quantities.readings[CONVENTIONS[column.type][1].index(str(column.convention))]
-        else:
-            values = quantities.settle(set())
+        values = quantities.written_as(str(column.convention)) if strictly else quantities.settle(set())
         for row in np.flatnonzero(~(np.isfinite(values) | quantities.readings.blank))[:1]:
             problem = quantities.problem(int(row))
             if "missing=" in problem.detail:

@@ -37,8 +37,8 @@ def open_table(
     """`source` is bytes, a path, a list of paths, a frame, records, a record, columns, (X, y) or an array."""
     reading = _reading(options)
     files: list[File] = []
-    if type(source) is bytes and _is_one_object(source, limits):  # one row has no time to spare
-        table = open_json(as_utf8(source), limits)
+    if type(source) is bytes and _is_plain_json(source, limits):  # one row has no time to spare
+        table = open_json(source, limits)
     elif files := _files(source, limits):
         table = _open_files(files, reading, limits, content_type)
     else:
@@ -63,8 +63,10 @@ def envelope_options(source: bytes | Path, limits: Limits, content_type: str | N
     return open_json(as_utf8(file.document()), limits).options
 
 
-def _is_one_object(body: bytes, limits: Limits) -> bool:
-    return body[:1] == b"{" and len(body) <= limits.max_document_bytes and not is_json_lines(body)
+def _is_plain_json(body: bytes, limits: Limits) -> bool:
+    if len(body) > limits.max_document_bytes:
+        return False
+    return body[:2] == b"[{" or (body[:1] == b"{" and not is_json_lines(body))
 
 
 def _files(source: Any, limits: Limits) -> list[File]:
@@ -133,7 +135,7 @@ def _open_files(files: list[File], reading: ReadOptions, limits: Limits, content
     sources = [_source(file, reading.sheet, content_type) for file in files]
     if len(sources) == 1 and isinstance(sources[0], _Document):
         return sources[0].open()
-    return open_sources(sources, reading, limits)
+    return open_sources(sources, limits)
 
 
 def _source(file: File, sheet: str | None, content_type: str | None) -> Source:

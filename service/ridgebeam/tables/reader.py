@@ -17,7 +17,7 @@ from ridgebeam.tables.column import UNSEEN, Column
 from ridgebeam.tables.converting import Quantities, across_columns, missing_marks
 from ridgebeam.tables.formats.json import JsonTable
 from ridgebeam.tables.formats.memory import ArrayTable, from_records
-from ridgebeam.tables.table import Table, find_column, name_key, quoted, suggestion
+from ridgebeam.tables.table import Table, check_columns, find_column, name_key, quoted, suggestion
 from ridgebeam.tables.typed_json import TypedJson
 
 _LAYOUTS_KEPT = 4  # of each JSON shape
@@ -81,6 +81,7 @@ class Reader:
             return
         if any(column.type == "text" or any(map(_has_digit, column.missing)) for column in self.columns):
             return
+        check_columns(len(names), table.limits)
         places = self._places(names, allow_missing=True)
         with suppress(ValueError):  # a name that needs escaping
             typed = TypedJson(self.columns, self._lookups, names, places, table)

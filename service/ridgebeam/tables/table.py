@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,9 +14,9 @@ from ridgebeam.schemas.options import ReadOptions
 from ridgebeam.settings import Limits
 from ridgebeam.tables.cells.numbers import read_numbers
 from ridgebeam.tables.cells.readings import Readings
-from ridgebeam.tables.cells.text import Cells, is_text, joined
+from ridgebeam.tables.cells.text import Cells, as_text, is_text, joined
 
-NO_OPTIONS = ReadOptions()
+NO_OPTIONS = ReadOptions.model_construct()
 
 
 class Table:
@@ -113,26 +114,15 @@ class ArrowTable(Table):
     def check_cells(self) -> None:
         limit = self.limits.max_cell_length
         for name, cells in zip(self.names, self._columns, strict=True):
-            if pa.types.is_dictionary(cells.type):
-                cells = joined(cells)
-                if not _has_long_text(cells.dictionary, limit):
-                    continue
-                lengths = pc.utf8_length(cells.dictionary).take(cells.indices)
-            elif _has_long_text(cells, limit):
-                lengths = pc.utf8_length(cells)
-            else:
-                continue
-            if (row := pc.index(pc.greater(lengths, pa.scalar(limit)), True).as_py()) >= 0:
-                cause = f"the cell is longer than the limit of {limit:,} characters (max_cell_length)."
-                raise self.error("cell_too_long", row, name, cause)
-
-
-def _has_long_text(cells: Cells, limit: int) -> bool:
-    return (
-        is_text(cells.type)
-        and cells.nbytes > limit
-        and (pc.max(pc.binary_length(cells)).as_py() or 0) > limit
-    )
+            text = joined(cells).dictionary if pa.types.is_dictionary(cells.type) else cells
+            if (
+                is_text(text.type)
+                and text.nbytes > limit
+                and (pc.max(pc.binary_length(text)).as_py() or 0) > limit
+            ):
+                for row in np.flatnonzero(np.asarray(pc.utf8_length(as_text(cells))) > limit):
+                    cause = f"the cell is longer than the limit of {limit:,} characters (max_cell_length)."
+                    raise self.error("cell_too_long", int(row), name, cause)
 
 
 def quoted(text: str) -> str:
@@ -145,9 +135,7 @@ def name_key(name: str) -> str:
 
 def tidy_names(names: Sequence[Any], limits: Limits, line: int | None = None) -> list[str]:
     """Names without padding. A blank one is named as pandas would name it."""
-    if len(names) > limits.max_columns:
-        detail = f"The table has {len(names):,} columns; the limit is {limits.max_columns:,} (max_columns)."
-        raise TooLarge("too_many_columns", detail)
+    check_columns(len(names), limits)
     tidy: dict[str, str] = {}
     for index, written in enumerate(names):
         name = " ".join(str(written).split()) or f"Unnamed: {index}"
@@ -181,6 +169,12 @@ def suggestion(names: Sequence[str], wanted: str, listing: bool = True) -> str:
     return f" It has {', '.join(map(quoted, names[:8]))}{', ...' if names[8:] else '.'}" if listing else ""
 
 
+def check_columns(columns: int, limits: Limits) -> None:
+    if columns > limits.max_columns:
+        detail = f"The table has {columns:,} columns; the limit is {limits.max_columns:,} (max_columns)."
+        raise TooLarge("too_many_columns", detail)
+
+
 def check_rows(rows: int, limits: Limits) -> None:
     if rows > limits.max_rows:
         raise TooLarge(
@@ -193,7 +187,7 @@ def check_grid(rows: int, columns: int, limits: Limits) -> None:
     if rows * columns > (limit := limits.max_document_bytes // 16):
         raise TooLarge(
             "too_many_cells",
-            f"The table spans {rows:,} rows and {columns:,} columns; in this form the limit is {limit:,} cells "
+            f"The table spans {rows:,} rows and {columns:,} columns; the limit is {limit:,} cells "
             "(a sixteenth of max_document_bytes). Send it as CSV or Parquet.",
         )
 

@@ -21,7 +21,8 @@ _NAME = rf"(?P<name>{'|'.join(_MONTHS)})\.?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _TIME = (
     r"(?:(?:t|,? )(?P<hour>00?)(?::|(?<=t00))(?P<minute>00)(?::?(?P<second>00)(?:[.,](?P<fraction>0{1,9}))?)?"
-    rf" ?(?P<half>am|pm)? ?(?P<zone>{'|'.join(_ZONES)})? ?(?:(?P<sign>[-+])(?P<hours>00?):?(?P<minutes>00)?)?)?"
+    rf" ?(?P<half>am|pm)? ?(?P<zone>{'|'.join(_ZONES)})?"
+    r" ?(?:(?P<sign>[-+])(?P<hours>00?):?(?P<minutes>00)?)?)?"
 )
 _FORMS = [
     re.compile(_WEEKDAY + form + _TIME)
@@ -37,6 +38,9 @@ _FORMS = [
         rf"{_NAME}[-/ ](?P<year>0000)",
     )
 ]
+# Dates that another program has turned into counts: (the count at 1970, counts in a day, least, most).
+_COUNTS = {"serial": (25_569, 1, 30_000, 60_000), "milliseconds": (0, 1000 * _DAY, 1e11, 5e12)}
+_FORMS += [re.compile(r"(?P<serial>0{5}(?:\.0{1,12})?)(?:e\+0)?"), re.compile("(?P<milliseconds>0{12,13})")]
 _ISO = re.compile(r"[12]\d{3}-\d\d-\d\d(?:[T ](?:[01]\d|2[0-3]):\d\d:\d\d(?:Z|[-+](?:0\d|1[0-4]):[0-5]\d)?)?")
 
 
@@ -47,7 +51,10 @@ def read_dates(cells: Cells, marks: tuple[str, ...]) -> Readings:
     shapes = Shapes(as_text(cells), marks)
     day_first, month_first = np.full((2, len(cells)), np.nan)
     for match, rows, digits in shapes.understood(_form):
-        day_first[rows], month_first[rows] = _days(match, digits)
+        if match.lastgroup in _COUNTS:
+            day_first[rows] = month_first[rows] = _counted_days(match, digits)
+        else:
+            day_first[rows], month_first[rows] = _days(match, digits)
     return Readings(day_first, month_first, shapes.blank).without(shapes.blank)
 
 
@@ -66,6 +73,14 @@ def iso_days(cell: str) -> float:
 
 def _form(shape: str) -> re.Match[str] | None:
     return next(filter(None, (form.fullmatch(shape) for form in _FORMS)), None) if len(shape) < 64 else None
+
+
+def _counted_days(match: re.Match[str], digits: Digits) -> Floats:
+    start, per_day, least, most = _COUNTS[str(match.lastgroup)]
+    whole, _, fraction = match[1].partition(".")
+    places = np.arange(len(whole) - 1, -len(fraction) - 1, -1)
+    counts = (digits[:, : len(places)] - ord("0")) @ 10.0**places
+    return np.where((least <= counts) & (counts <= most), (counts - start) / per_day, np.nan)
 
 
 def _days(match: re.Match[str], digits: Digits) -> tuple[Floats, Floats]:

@@ -18,7 +18,7 @@ from ridgebeam.tables.column import UNSEEN, Column
 
 _YES_NO = dict.fromkeys(("yes", "y", "true", "t", "1", "ja", "wahr", "oui", "vrai", "sí", "si"), "yes")
 _YES_NO |= dict.fromkeys(("no", "n", "false", "f", "0", "nein", "falsch", "non", "faux"), "no")
-_INVISIBLE = dict.fromkeys(map(ord, "\u200b\ufeff\u00ad")) | {ord("’"): "'"}
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u00ad\u200b\u200e\u200f\ufeff")) | {ord("’"): "'"}
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:[, ][0-9]{3})+(?:\.0+)?")
 _NUMERAL = re.compile(r"-?[0-9]{1,40}(?:[.,][0-9]{1,40})?(?:e[-+][0-9]{1,2})?")
 _REMEMBERED = 4096
@@ -31,7 +31,10 @@ def level_key(text: str) -> str:
     if _NUMERAL.fullmatch(key):
         key = format(Decimal(key.replace(",", ".")), "f")
         return key.rstrip("0").rstrip(".") if "." in key else key
-    return key
+    return key.removesuffix(".")
+
+
+_MISSING_KEYS = set(map(level_key, MISSING))
 
 
 def distinct(cells: Cells) -> tuple[Cells, Ints]:
@@ -68,7 +71,7 @@ class LevelLookup(dict[Any, float]):
 
     def __init__(self, column: Column) -> None:
         self._yes_no = column.yes_no
-        self._places = dict.fromkeys(MISSING | set(map(level_key, column.missing)), math.nan)
+        self._places = dict.fromkeys([*_MISSING_KEYS, *map(level_key, column.missing)], math.nan)
         for place, level in enumerate(column.levels):
             self._places.setdefault(self.key(level), float(place))
 

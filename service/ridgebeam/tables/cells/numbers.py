@@ -17,7 +17,7 @@ _NUMBER = re.compile(
     rf"(?:(?<=[.,])-)? ?(?P<percent>%?)([-)]?) ?{_CURRENCY}?(\)?)"
 )
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
-_TYPOGRAPHY = str.maketrans("−–’", "--'")
+_TYPOGRAPHY = str.maketrans("−–’", "--'", "\0\u200b\u200e\u200f\ufeff")
 # Digits with no groups, in threes, or as in India.
 _DIGITS = {
     mark: re.compile(
@@ -26,7 +26,7 @@ _DIGITS = {
     for mark, group in ((".", ","), (",", r"\."))
 }
 _SURELY_A_POINT = re.compile(r"[-+]?(?:0?\.\d+|\d{4,}\.\d+|\d+\.(?:\d\d?|\d{4,}))")
-_HEAD = 16
+_HEAD = 128
 
 
 def read_numbers(cells: Cells, marks: tuple[str, ...], decimal: str | None = None) -> Readings:
@@ -67,11 +67,11 @@ def _read_plain(cells: Cells) -> Readings | None:
     if not is_text(cells.type):
         return None
     try:
-        cells[:_HEAD].cast(pa.float64())  # a cast is slow to fail
+        cells[:8].cast(pa.float64())  # a cast is slow to fail
         values = np.asarray(cells.cast(pa.float64()))
     except pa.ArrowInvalid:
         return None
-    if any(_SURELY_A_POINT.fullmatch(cell) for cell in cells[:_HEAD].to_pylist() if cell):
+    if any(_SURELY_A_POINT.fullmatch(cell.as_py() or "") for cell in cells[:_HEAD]):
         return Readings(values, np.broadcast_to(np.nan, len(values)), np.isnan(values))
     return None if b"." in text_bytes(as_text(cells))[0] else Readings.certain(values)
 
@@ -115,5 +115,7 @@ def _fill(template: str, digits: Digits) -> Floats:
     text = np.tile(blank, (len(digits), 1))
     text[:, blank == ord("0")] = digits
     bounds = np.arange(len(digits) + 1) * len(blank)
-    numbers = pa.LargeStringArray.from_buffers(len(digits), pa.py_buffer(bounds), pa.py_buffer(text))
+    numbers = pa.LargeStringArray.from_buffers(
+        len(digits), pa.py_buffer(bounds.data), pa.py_buffer(text.data)
+    )
     return np.asarray(numbers.cast(pa.float64()))

@@ -26,9 +26,11 @@ _NO_QUANTITY = MISSING | {"none", "$-", "$ -", "- €", "€ -", "£-", "£ -"}
 class Shapes:
     def __init__(self, text: Cells, marks: tuple[str, ...]) -> None:
         data, self._bounds = text_bytes(text)
+        if not data.isascii() and b"\xef\xbc" in data:  # full-width digits
+            data, self._bounds = text_bytes(pc.utf8_normalize(text, "NFKC"))
         self._data = np.frombuffer(data, np.uint8)
-        buffers = [None, pa.py_buffer(self._bounds), pa.py_buffer(data.translate(_ZEROED))]
-        encoded: Cells = pa.Array.from_buffers(text.type, len(text), buffers).dictionary_encode()  # type: ignore[arg-type]
+        buffers = [None, pa.py_buffer(self._bounds.data), pa.py_buffer(data.translate(_ZEROED))]
+        encoded: Cells = pa.Array.from_buffers(text.type, len(text), buffers).dictionary_encode()
         self._shapes, self._shape_of = encoded.dictionary, np.asarray(encoded.indices)
         squeezed = pc.replace_substring_regex(self._shapes, "  +", " ")
         self.blank: Flags = is_among(squeezed, _NO_QUANTITY)[self._shape_of]

@@ -5,17 +5,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ridgebeam.errors import InvalidInput, TooLarge
 from ridgebeam.tables.cells.text import joined
 from ridgebeam.tables.formats.memory import plain
-from ridgebeam.tables.formats.streams import File
+from ridgebeam.tables.formats.streams import File, arrow_reader, check_unzipped
 from ridgebeam.tables.table import ArrowTable, check_rows, tidy_names
 
 PARQUET, IPC_FILE, IPC_STREAM = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
 
+_ZSTD_FRAME, _LZ4_FRAME = 0xFD2FB528, 0x184D2204
 _BATCH_CELLS = 1 << 21
 _BATCH_BYTES = 1 << 30
 
@@ -28,9 +30,10 @@ class Columnar:
     has_foot = False
 
     def cells(self) -> int:
-        if self.magic != PARQUET:
-            return 0
         with self._opened() as source:
+            if self.magic != PARQUET:
+                _check_compressed(self.file)
+                return 0
             metadata = self._parquet(source).metadata
         return int(metadata.num_rows * metadata.num_columns)
 
@@ -38,6 +41,7 @@ class Columnar:
         limits = self.file.limits
         with self._opened() as source:
             for batch in self._batches(source):
+                check_rows(batch.num_rows, limits)
                 batch.validate(full=True)
                 step = self._batch_rows(batch.num_columns)
                 for start in range(0, batch.num_rows if batch.num_columns else 0, step):
@@ -76,18 +80,14 @@ class Columnar:
         parquet, limits = ParquetFile(source, **options), self.file.limits
         check_rows(parquet.metadata.num_rows, limits)
         groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-        if sum(group.total_byte_size for group in groups) > limits.max_unzipped_bytes:
-            detail = f"Unpacked, the file is past the limit of {limits.max_unzipped_bytes:,} bytes (max_unzipped_bytes)."
-            raise TooLarge("too_large", detail)
+        check_unzipped(sum(group.total_byte_size for group in groups), limits)
         return parquet
 
     @contextmanager
     def _opened(self) -> Iterator[Any]:
         content = self.file.content
         try:
-            with (
-                pa.BufferReader(content) if isinstance(content, bytes) else pa.OSFile(str(content)) as source
-            ):
+            with arrow_reader(content) if isinstance(content, bytes) else pa.OSFile(str(content)) as source:
                 yield source
         except MemoryError:
             raise TooLarge(
@@ -96,6 +96,19 @@ class Columnar:
         except (pa.ArrowException, OSError, ValueError, OverflowError) as fault:
             kind = "Parquet" if self.magic == PARQUET else "Arrow"
             raise InvalidInput("invalid_file", f"The {kind} file is damaged: {str(fault)[:200]}") from None
+
+
+def _check_compressed(file: File) -> None:
+    """Arrow unpacks a batch at once, whatever its size. Each packed buffer is its full size, then a frame."""
+    total = 0
+    for block in file.blocks(1 << 23):
+        words = np.frombuffer(block, np.int64, len(block) // 8)
+        marks = words[1:].view(np.uint32)[::2]
+        sizes = words[:-1][(marks == _ZSTD_FRAME) | (marks == _LZ4_FRAME)]
+        size = int(sizes[(sizes > 0) & (sizes < 1 << 44)].sum())
+        check_unzipped(total := total + size, file.limits)
+        if size > _BATCH_BYTES:
+            raise MemoryError
 
 
 def _expanded_bytes(cells: Any) -> int:

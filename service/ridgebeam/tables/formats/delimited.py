@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -15,7 +15,8 @@ from ridgebeam.errors import InvalidInput
 from ridgebeam.settings import Limits
 from ridgebeam.tables.cells.text import Cells
 from ridgebeam.tables.formats.layout import SAMPLE_ROWS, filled_rows, find_header
-from ridgebeam.tables.table import ArrowTable, check_grid, tidy_names
+from ridgebeam.tables.formats.streams import arrow_reader
+from ridgebeam.tables.table import ArrowTable, check_columns, check_grid, tidy_names
 
 SEPARATORS = "\t;|,"  # in order of trust: a comma is often part of a cell
 
@@ -34,27 +35,27 @@ class Delimited:
 
     @classmethod
     def find(cls, head: bytes, limits: Limits) -> "Delimited":
-        if b"\0" in head[:4096]:
-            raise InvalidInput("unknown_format", "This is not CSV, JSON, Parquet, Arrow or an xlsx workbook.")
-        samples = {
-            separator: list(islice(_rows(head, separator), SAMPLE_ROWS))
-            for separator in SEPARATORS
-            if separator.encode() in head[: 1 << 18]
-        }
-        samples = samples or {",": list(islice(_rows(head, ","), SAMPLE_ROWS))}
-        separator = max(samples, key=lambda mark: _regularity([row for _, row in samples[mark]]))
-        rows = [row for _, row in samples[separator]]
+        if head.count(b"\0", 0, 4096) > len(head[:4096]) // 4:
+            detail = "This is not CSV, JSON, Parquet, Arrow or an xlsx workbook. Text is best saved as UTF-8."
+            raise InvalidInput("unknown_format", detail)
+        marks = [mark for mark in SEPARATORS if mark.encode() in head] or [","]
+        samples = {mark: dict(islice(_rows(head, mark), SAMPLE_ROWS)) for mark in marks}
+        separator = max(marks, key=lambda mark: _regularity(samples[mark].values()))
+        lines, rows = list(samples[separator]), list(samples[separator].values())
+        check_columns(max(map(len, rows), default=0), limits)
         at = find_header(rows)
         header, below = rows[at], rows[at + 1 :]
-        line = samples[separator][at + 1][0] - 1 if below else len(head)
         kept = [
             place
             for place, name in enumerate(header)
             if name.strip() or any(row[place].strip() for row in below if place < len(row))
         ]
-        names = tidy_names([header[place] for place in kept], limits, samples[separator][at][0])
-        widths = Counter(len(row) for row in below if len(header) <= len(row) <= len(header) + 8)
-        return cls(separator, line, max(widths, key=widths.__getitem__, default=len(header)), kept, names)
+        names = tidy_names([header[place] for place in kept], limits, lines[at])
+        widths = Counter(len(row) for row in below if len(row) >= len(header))
+        last_line = lines[at] + len(re.findall(r"\r\n?|\n", ",".join(header)))
+        return cls(
+            separator, last_line, max(widths, key=widths.__getitem__, default=len(header)), kept, names
+        )
 
     def read(self, chunk: bytes, first_line: int, limits: Limits) -> ArrowTable:
         """A run of whole rows, the first of which starts on `first_line`."""
@@ -95,8 +96,12 @@ class Delimited:
             return None
         try:
             table = arrow_csv.read_csv(
-                pa.BufferReader(chunk),
-                arrow_csv.ReadOptions(column_names=names, block_size=max(1 << 21, 2048 * self.width)),
+                arrow_reader(chunk),
+                arrow_csv.ReadOptions(
+                    column_names=names,
+                    use_threads=len(chunk) > 1 << 21,
+                    block_size=max(1 << 21, 2048 * self.width),
+                ),
                 arrow_csv.ParseOptions(delimiter=self.separator, newlines_in_values=b'"' in chunk),
                 arrow_csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pa.string()),
@@ -113,7 +118,7 @@ class Delimited:
         return [columns[place] for place in self.kept]
 
     def _split_ragged(self, chunk: bytes, first_line: int, short: list[int], limits: Limits) -> list[Cells]:
-        rows, needed = [], self.kept[-1] + 1
+        rows, needed = list[list[str]](), self.kept[-1] + 1
         unnamed = sorted(set(range(needed)) - set(self.kept))
         for number, row in _rows(chunk, self.separator):
             if not "".join(row).strip():
@@ -121,7 +126,7 @@ class Delimited:
             line = first_line - 1 + number
             if len(row) < needed:
                 check_grid(len(rows), needed, limits)
-                short += [line] * (len(row) > 1)
+                short += [line] * (len(row) > 1 or " " not in row[0])  # a sentence alone is a note
                 row += [""] * (needed - len(row))
             if "".join(row[needed:] + [row[place] for place in unnamed]).strip():
                 detail = (
@@ -152,7 +157,7 @@ def _rows(chunk: bytes, separator: str) -> Iterator[tuple[int, list[str]]]:
         line = reader.line_num + 1
 
 
-def _regularity(rows: list[list[str]]) -> int:
+def _regularity(rows: Iterable[list[str]]) -> int:
     """How many rows a separator splits at all, plus how many of them into the same number of cells."""
     widths = Counter(len(row) for row in rows if len(row) > 1)
     return widths.total() + max(widths.values(), default=0)

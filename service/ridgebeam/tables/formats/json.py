@@ -1,5 +1,7 @@
-"""JSON and JSON Lines. The rows stay undecoded until someone needs them, as a Reader can decode them typed."""
+"""JSON and JSON Lines. Rows stay undecoded until they are needed, as a Reader can decode them typed."""
 
+import json
+import math
 import re
 from typing import Any, Literal
 
@@ -9,23 +11,18 @@ from ridgebeam.errors import InvalidInput
 from ridgebeam.settings import Limits
 from ridgebeam.tables.cells.text import Cells
 from ridgebeam.tables.formats.memory import check_depth, from_columns, from_records, from_xy, too_deep
-from ridgebeam.tables.table import ArrowTable, Table, no_rows
+from ridgebeam.tables.formats.streams import as_utf8
+from ridgebeam.tables.table import ArrowTable, Table, no_rows, quoted
 
 Shape = Literal["records", "lines", "columns"]
 
-STARTS_JSON = re.compile(rb"\s*(?:\{|\[\s*(?:[-\d\"{\[\]]|null|$))")
+STARTS_JSON = re.compile(rb"(?:(?:```|//).*)?\s*(?:\{|\[\s*(?:[-\d\"{\[\]]|null|$))")
+_ARRAY = re.compile(rb"\s*\[")
 _SECOND_LINE = re.compile(rb"\s*\{")
 _FAULTS = (msgspec.DecodeError, RecursionError, UnicodeDecodeError)
 
 
-class _Envelope(msgspec.Struct, gc=False):
-    rows: msgspec.Raw = msgspec.Raw()
-    columns: msgspec.Raw = msgspec.Raw()
-    X: msgspec.Raw = msgspec.Raw()
-
-
 _ANY = msgspec.json.Decoder()
-_ENVELOPE = msgspec.json.Decoder(_Envelope)
 _KEYS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
@@ -48,7 +45,7 @@ class JsonTable(Table):
 
     def decoded(self) -> ArrowTable:
         if self._decoded is None:
-            content = _decode(self.body, self.limits, lines=self.shape == "lines")
+            content = _decode(as_utf8(bytes(self.body)), self.limits, lines=self.shape == "lines")
             if self.shape == "lines" and len(content) == 1 and _holds_columns(content[0]):
                 table = from_columns(content[0], self.limits)
             else:
@@ -61,20 +58,14 @@ class JsonTable(Table):
 
 
 def open_json(body: bytes, limits: Limits) -> Table:
-    if not _SECOND_LINE.match(body):
-        if re.match(rb"\s*\[", body):
-            return JsonTable(body, "records", limits)
-        _decode(body, limits)
-        raise InvalidInput("not_a_table", "A JSON table is an array of records, or an object.")
+    if _ARRAY.match(body):
+        return JsonTable(body, "records", limits)
     try:
-        envelope = _ENVELOPE.decode(body)
-        if not (envelope.rows or envelope.columns or envelope.X):
-            return JsonTable(body, "lines", limits)  # one bare record
         keys = _KEYS.decode(body)
     except _FAULTS as fault:
         raise _invalid(fault, body, limits) from None
     given = [key for key in ("rows", "columns", "X") if key in keys and memoryview(keys[key])[0] in b"[{"]
-    if not given:  # a record with a column of such a name
+    if not given:  # one bare record
         return JsonTable(body, "lines", limits)
     if len(given) > 1:
         raise InvalidInput(
@@ -109,12 +100,12 @@ def read_lines(chunk: bytes, first_line: int, limits: Limits) -> ArrowTable:
         table = from_records(_ANY.decode_lines(chunk), limits)
     except _FAULTS as fault:
         raise _invalid(fault, chunk, limits, first_line) from None
-    lines: list[int] = []
+    lines, rows = list[int](), table.rows
 
     def line_of(row: int) -> int | None:
         if not lines:
             lines.extend(number for number, line in enumerate(chunk.split(b"\n"), first_line) if line.strip())
-        return lines[row] if len(lines) == table.rows else None
+        return lines[row] if len(lines) == rows else None
 
     table.lines, table.sparse = line_of, True
     return table
@@ -134,8 +125,12 @@ def _decode(body: bytes | msgspec.Raw, limits: Limits, lines: bool = False) -> A
 def _invalid(fault: Exception, body: bytes, limits: Limits, first_line: int = 1) -> InvalidInput:
     if isinstance(fault, RecursionError):
         return too_deep(limits)
-    if "out of range" in str(fault):
-        return InvalidInput("not_finite", f"The JSON holds a number that is too large: {str(fault)[:200]}.")
+    if path := _path_to_infinity(body):
+        numbers, keys = [n for n in path if isinstance(n, int)], [k for k in path if isinstance(k, str)]
+        row = numbers[0] if numbers else 0
+        name = f"x{numbers[1] + 1}" if numbers[1:] else keys[-1] if keys else "y"
+        detail = f"Row {row}, column {quoted(name)}: not a finite number. In JSON, a missing value is null."
+        return InvalidInput("not_finite", detail, row, name)
     if not (place := re.search(r"\(byte (\d+)\)", str(fault))):
         return InvalidInput("invalid_json", f"The JSON is not valid: {str(fault)[:200]}.")
     at = int(place[1])
@@ -143,5 +138,19 @@ def _invalid(fault: Exception, body: bytes, limits: Limits, first_line: int = 1)
         first_line + body.count(b"\n", 0, at),
         body[max(at - 20, 0) : at + 20].decode(errors="replace"),
     )
-    hint = " JSON has no NaN or Infinity; a missing value is null." if re.search("NaN|Inf", near) else ""
-    return InvalidInput("invalid_json", f"Line {line}: the JSON is not valid near {near!r}.{hint}", line=line)
+    return InvalidInput("invalid_json", f"Line {line}: the JSON is not valid near {near!r}.", line=line)
+
+
+def _path_to_infinity(body: bytes) -> list[int | str] | None:
+    """Where NaN, Infinity or 1e999 stands. Python's own parser takes them, and so can find them."""
+
+    def search(value: Any) -> list[int | str] | None:
+        if not isinstance(value, list | dict):
+            return [] if value in (math.inf, -math.inf) else None
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        return next(([key, *path] for key, item in items if (path := search(item)) is not None), None)
+
+    try:
+        return search(json.loads(body, parse_constant=lambda _: math.inf)) if len(body) < 1 << 23 else None
+    except (ValueError, RecursionError):
+        return None

@@ -2,53 +2,55 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ridgebeam.core.arrays import Ints
 from ridgebeam.tables.cells.numbers import read_numbers
-from ridgebeam.tables.cells.text import Cells, as_text, cell_text, from_objects, is_among
+from ridgebeam.tables.cells.text import MISSING, Cells, as_text, cell_text, from_objects, is_among
 from ridgebeam.tables.table import no_rows, quoted
 
 SAMPLE_ROWS = 200
 
 _FIGURE = re.compile(r"[\W\d]*\d[\W\d]*(?:[eT][-+:.\d]+Z?)?")
-_TOTAL = re.compile(r"(?:grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale|somme", re.IGNORECASE)
+_TOTAL = re.compile(r"(?:grand |sub-?)?(?:totals?|sum|summe|gesamt|totaal|totale|somme)\b", re.IGNORECASE)
 _SUMMARY = re.compile(r"\b(?:(?:sub)?totals?|sum|average|avg|mean|all)\b", re.IGNORECASE)
 _FOOT_ROWS = 12
 
 
 def find_header(rows: Sequence[Sequence[str]]) -> int:
     """The first row that spans the columns which the rows further down mostly fill."""
-    filled = {
-        number: cells
-        for number, row in enumerate(rows)
-        if (cells := {place: cell.strip() for place, cell in enumerate(row) if cell.strip()})
-    }
-    if not filled:
+    numbers = [number for number, row in enumerate(rows) if "".join(row).strip()]
+    if not numbers:
         raise no_rows()
-    body = [cells for cells in filled.values() if len(cells) > 1] or list(filled.values())
+    filled = [{n: cell.strip() for n, cell in enumerate(rows[number]) if cell.strip()} for number in numbers]
+    figures = [{n for n, cell in cells.items() if _FIGURE.fullmatch(cell)} for cells in filled]
+    body = [at for at, cells in enumerate(filled) if len(cells) > 1] or list(range(len(filled)))
     body = body[len(body) // 2 :]
-    counts = Counter(place for cells in body for place in cells)
-    usual = sorted(place for place, count in counts.items() if 2 * count > len(body))
+    usual, numeric = _mostly([filled[at] for at in body]), _mostly([figures[at] for at in body])
     spanned = set(usual[1:] or usual)  # an index column has no name
-    numbers = list(filled)
-    figures = [sum(bool(_FIGURE.fullmatch(cell)) for cell in filled[number].values()) for number in numbers]
-    for at, number in enumerate(numbers):
-        if not spanned <= filled[number].keys():
+    for at, cells in enumerate(filled):
+        if not spanned <= cells.keys():
             continue
-        below = numbers[at + 1 : at + 2]
-        if below and not figures[at + 1] and spanned <= filled[below[0]].keys() and any(figures[at + 2 :]):
-            if below[0] > number + 1 or len(filled[number]) > len(filled[below[0]]):
+        if numeric and at + 1 < len(filled) and not figures[at + 1]:
+            below = filled[at + 1]
+            named = all(below.get(n, "").lower() not in MISSING for n in spanned.union(numeric[-1:]))
+            if named and (
+                numbers[at + 1] > numbers[at] + 1 or len(rows[numbers[at]]) > len(rows[numbers[at + 1]])
+            ):
                 continue  # a note that happens to be as wide as the table
-        if at and figures[at] and not figures[at - 1]:
-            above = len(filled[numbers[at - 1]])
-            if 2 * above > len(filled[number]) or figures[at] == len(filled[number]):
-                return numbers[at - 1]  # a header that leaves some column unnamed
-        return number
+        worded_above = at > 0 and figures[at] and not figures[at - 1]
+        if worded_above and (2 * len(filled[at - 1]) > len(cells) or len(figures[at]) == len(cells)):
+            return numbers[at - 1]  # a header that leaves some column unnamed
+        return numbers[at]
     return numbers[0]
+
+
+def _mostly(rows: Sequence[Iterable[int]]) -> list[int]:
+    counts = Counter(place for places in rows for place in places)
+    return sorted(place for place, count in counts.items() if 2 * count > len(rows))
 
 
 def filled_rows(columns: list[Cells]) -> Ints | None:
@@ -86,11 +88,10 @@ def _occurs(text: str, cells: Cells) -> bool:
 
 
 def _is_note(row: list[str], above: Cells) -> bool:
-    """A sentence alone in the first column."""
+    """A sentence or a rule, alone in the first column."""
     alone = len(row) > 1 and not any(row[1:]) and not _FIGURE.fullmatch(row[0])
-    return (
-        alone and (":" in row[0] or len(row[0].split()) > 2 - (len(row) > 2)) and not _occurs(row[0], above)
-    )
+    prose = ":" in row[0] or len(row[0].split()) > (1 if len(row) > 2 else 2) or not re.search(r"\w", row[0])
+    return alone and prose and not _occurs(row[0], above)
 
 
 def _is_total(row: list[str], columns: list[Cells], rows: int) -> bool:
@@ -98,7 +99,8 @@ def _is_total(row: list[str], columns: list[Cells], rows: int) -> bool:
     words = [
         (cell, cells) for cell, cells in zip(row, columns, strict=True) if re.search(r"[^\W\d]{3}", cell)
     ]
-    if words and _TOTAL.fullmatch(words[0][0].rstrip(": ")):
+    label = _TOTAL.match(words[0][0]) if words else None
+    if label and (label.end() == len(words[0][0].rstrip(": ")) or (len(words) == 1 and not all(row))):
         return not _occurs(words[0][0], words[0][1][:rows])
     labelled = any(_SUMMARY.search(cell) for cell, _ in words)
     if rows < (2 if labelled else 5 if all(row) else 3) or len(words) > 1:

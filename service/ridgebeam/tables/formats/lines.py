@@ -69,28 +69,33 @@ class Lines:
 
 def _chunks(blocks: Iterator[bytes], separators: str) -> Iterator[bytes]:
     """Runs of whole rows. The last takes in what is left, so that a foot is never alone."""
-    chunk = next(blocks, b"")
-    size = len(chunk)
+    parts = [next(blocks, b"")]
+    size, enough = len(parts[0]), 1
     for block in blocks:
-        if len(block) == size and (end := _last_row_end(chunk, separators)):
-            yield chunk[:end]
-            chunk = chunk[end:]
-        elif len(chunk) > _LONGEST_ROW:
-            detail = f"A row is longer than {_LONGEST_ROW:,} bytes, or a quote in it is never closed."
-            raise TooLarge("row_too_long", detail)
-        chunk += block
-    yield chunk
+        if len(block) == size and len(parts) >= enough:
+            chunk = b"".join(parts)
+            if end := _last_row_end(chunk, separators):
+                yield chunk[:end]
+                parts, enough = [chunk[end:]], 1
+            elif len(chunk) >= _LONGEST_ROW:
+                detail = f"A row is longer than {_LONGEST_ROW:,} bytes, or a quote in it is never closed."
+                raise TooLarge("row_too_long", detail)
+            else:
+                enough = 2 * len(parts)
+        parts.append(block)
+    yield b"".join(parts)
 
 
 def _last_row_end(chunk: bytes, separators: str) -> int:
     end = len(chunk)
-    while end := (chunk.rfind(b"\n", 0, end) + 1 or chunk.rfind(b"\r", 0, end - 1) + 1):
+    while end and (end := max(chunk.rfind(b"\n", 0, end), chunk.rfind(b"\r", 0, end - 1)) + 1):
         if not separators or b'"' not in chunk or (quote := open_quote(chunk[:end], separators)) is None:
             break
-        if not (end := quote):
-            break
+        end = quote
     return end
 
 
 def _count_lines(chunk: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n"))) or chunk.count(b"\r")
+    return int(
+        np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\r" if chunk.endswith(b"\r") else "\n"))
+    )

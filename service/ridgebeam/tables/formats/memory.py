@@ -71,7 +71,7 @@ def from_xy(x: Any, y: Any, limits: Limits) -> Table:
     else:
         x = _matrix(x)
         labels = None if y is None else _flat(y)
-        if x.dtype.kind in "fiu" and (y is None or (_is_numeric(labels) and len(y) == len(x))):
+        if x.dtype.kind in "fiub" and (y is None or (_is_numeric(labels) and len(y) == len(x))):
             table = ArrayTable(np.asarray(x, float), None if y is None else np.asarray(labels, float), limits)
             table.default_target = None if y is None else "y"
             return table
@@ -176,7 +176,7 @@ def _cells(cells: Any, limits: Limits) -> Cells:
     if not isinstance(cells, pa.Array | pa.ChunkedArray):
         try:
             if getattr(cells, "dtype", None) == np.dtype(object):
-                return from_objects(list(cells))
+                return _cells(list(cells), limits)
             cells = pa.array(cells, from_pandas=True)
         except (pa.ArrowException, TypeError):
             return from_objects(list(cells))

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+import pyarrow as pa
+
 from ridgebeam.errors import InvalidInput, TooLarge
 from ridgebeam.settings import Limits
 
@@ -39,11 +41,8 @@ class File:
                 stream.seek(start)
                 while block := stream.read(size if stop is None else min(size, stop - start)):
                     start += len(block)
-                    if zipped and start > (limit := self.limits.max_unzipped_bytes):
-                        detail = (
-                            f"Unzipped, the file is past the limit of {limit:,} bytes (max_unzipped_bytes)."
-                        )
-                        raise TooLarge("too_large", detail)
+                    if zipped:
+                        check_unzipped(start, self.limits)
                     yield block
             except (gzip.BadGzipFile, zlib.error, EOFError) as fault:
                 raise InvalidInput("invalid_file", f"The gzip file is damaged: {fault}.") from None
@@ -59,14 +58,27 @@ class File:
         return next(self.blocks(size), b"")
 
 
+def check_unzipped(size: int, limits: Limits) -> None:
+    if size > (limit := limits.max_unzipped_bytes):
+        raise TooLarge(
+            "too_large", f"Unzipped, the file is past the limit of {limit:,} bytes (max_unzipped_bytes)."
+        )
+
+
 def check_document(size: int, limits: Limits) -> None:
-    for setting in "max_unzipped_bytes", "max_document_bytes":
-        if size > (limit := getattr(limits, setting)):
-            raise TooLarge(
-                "too_large",
-                f"This format is read whole, and the file is past the limit of {limit:,} bytes ({setting}). "
-                "CSV and JSON Lines in UTF-8, Parquet and Arrow are read in batches.",
-            )
+    if size > (limit := limits.max_document_bytes):
+        raise TooLarge(
+            "too_large",
+            f"This format is read whole, so its limit is {limit:,} bytes (max_document_bytes). "
+            "CSV and JSON Lines in UTF-8, Parquet and Arrow are read in batches.",
+        )
+
+
+def arrow_reader(data: bytes) -> pa.BufferReader:
+    """Over a copy: an Arrow thread that lets go of Python's bytes while Python exits aborts the process."""
+    copy = pa.allocate_buffer(len(data))
+    memoryview(copy).cast("B")[:] = data
+    return pa.BufferReader(copy)
 
 
 def as_utf8(data: bytes) -> bytes:

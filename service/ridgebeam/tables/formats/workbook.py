@@ -11,10 +11,10 @@ from ridgebeam.errors import InvalidInput
 from ridgebeam.settings import Limits
 from ridgebeam.tables.cells.text import EXACT, cell_text, from_objects
 from ridgebeam.tables.formats.layout import SAMPLE_ROWS, find_header
-from ridgebeam.tables.formats.streams import check_document
+from ridgebeam.tables.formats.streams import check_document, check_unzipped
 from ridgebeam.tables.table import ArrowTable, check_grid, name_key, no_rows, quoted, suggestion, tidy_names
 
-_CELL_PLACE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{0,9})(\d{1,12})""")
+_FILLED_CELL = re.compile(rb' r="([A-Z]{1,4})(\d{1,9})"(?!(?: [st]="\w+")* ?/>)')
 
 
 def read_workbook(data: bytes, sheet: str | None, limits: Limits) -> ArrowTable:
@@ -37,14 +37,15 @@ def read_workbook(data: bytes, sheet: str | None, limits: Limits) -> ArrowTable:
         if sheet is not None and not names:
             detail = f"The workbook has no sheet {quoted(sheet)}.{suggestion(visible, sheet)}"
             raise InvalidInput("unknown_sheet", detail)
-        sheets = [found for found in map(book.get_sheet_by_name, names) if found.height > 1]
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=True) for name in names]
+        sheets = [found for found in sheets if found.height > 1]
         sheets = [found for found in sheets if found.width > 1] or sheets  # one column is a page of notes
         if len(sheets) > 1:
-            names = [found.name for found in sheets]
-            detail = f"The workbook has the sheets {', '.join(map(quoted, names[:20]))}. Pick one, as in sheet={names[0]}."
-            raise InvalidInput("ambiguous_sheet", detail)
+            choices = " or ".join(f"sheet={found.name}" for found in sheets[:20])
+            raise InvalidInput("ambiguous_sheet", f"The workbook has several tables. Pick one: {choices}")
         if not sheets:
             raise no_rows()
+        check_grid(sheets[0].height, sheets[0].width, limits)
         grid = sheets[0].to_python(empty_as_none=True)
     except (
         calamine.CalamineError,
@@ -57,34 +58,34 @@ def read_workbook(data: bytes, sheet: str | None, limits: Limits) -> ArrowTable:
         raise InvalidInput(
             "invalid_file", f"This is not a readable xlsx workbook: {str(fault)[:200]}"
         ) from None
-    return _from_grid(grid, (sheets[0].start or (0, 0))[0] + 1, limits)
+    top, left = sheets[0].start or (0, 0)
+    for (first, column), (last, _) in sheets[0].merged_cell_ranges or ():
+        if first >= top and 0 <= column - left < len(grid[0]):
+            for row in grid[first - top + 1 : last - top + 1]:  # a cell merged down holds for each row
+                row[column - left] = grid[first - top][column - left]
+    return _from_grid(grid, top + 1, limits)
 
 
 def _check_size(data: bytes, limits: Limits) -> None:
     """The library builds the whole rectangle around a sheet's cells, however few they are."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        check_document(sum(member.file_size for member in archive.infolist()), limits)
+        size = sum(member.file_size for member in archive.infolist())
+        check_unzipped(size, limits)
+        check_document(size, limits)
         if "xl/workbook.xml" not in archive.namelist():
             raise ValueError("it is another kind of zip file. Unzip it, or use gzip.")
         for member in archive.infolist():
-            with archive.open(member) as part:
-                rows = columns = 0
+            rows = columns = 0
+            with archive.open(member) as part:  # reading it also proves that the stated size is true
                 while block := part.read(1 << 22):
-                    places = _CELL_PLACE.findall(block + _to_tag_end(part))
-                    rows = max(rows, max((int(row) for letters, row in places if letters), default=0))
+                    places = _FILLED_CELL.findall(block)
+                    rows = max([rows, *map(int, {row for _, row in places})])
                     columns = max([columns, *map(_column_number, {letters for letters, _ in places})])
                     check_grid(rows, columns, limits)
 
 
-def _to_tag_end(part: Any) -> bytes:
-    rest = b""
-    while len(rest) < 4096 and not rest.endswith(b">") and (byte := part.read(1)):
-        rest += byte
-    return rest
-
-
 def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(letters.upper()[::-1]))
+    return sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1]))
 
 
 def _from_grid(grid: list[list[Any]], first_line: int, limits: Limits) -> ArrowTable:

@@ -1,0 +1,131 @@
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from ridgebeam.errors import InvalidInput
+from ridgebeam.tables.column import UNSEEN
+from ridgebeam.tables.formats.json import JsonTable
+from ridgebeam.tables.learning import learn_columns
+from ridgebeam.tables.reader import Reader
+from tests.tables.helpers import as_csv, as_json, as_json_lines, days, opened, records
+
+TRAINING = """sqft;zip;pool;sold;lift
+1.250,5;02360;ja;13/04/2021;0
+900;10312;nein;01/02/2021;1
+unknown;10312;nein;01/02/2021;1
+"""
+COLUMNS = learn_columns(opened(TRAINING, missing="unknown")).columns
+HOUSE = {"sqft": 1000, "zip": 2360, "pool": True, "sold": "2021-03-04", "lift": 1}
+VALUES = [1000, 0, 1, days("2021-03-04"), 1]
+
+
+def read(source, defaults=None, options=None, **how):
+    return Reader(COLUMNS, defaults or {}).read(opened(source, **options or {}), **how)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {},
+        {"zip": "02360"},
+        {"zip": 2360.0},
+        {"pool": "Y"},
+        {"pool": 1},
+        {"lift": True},
+        {"lift": "yes"},
+        {"sqft": "1.000"},
+        {"sqft": "$1,000.00"},
+        {"sold": "04/03/2021"},
+        {"sold": "Mar 4, 2021"},
+        {"sold": 20210304},
+        {"sold": 44259},
+        {"sold": 1614816000000},
+        {"extra": {"nested": [1]}},
+    ],
+)
+def test_one_row_is_settled_by_what_training_settled(change):
+    assert read(as_json(HOUSE | change)).values.tolist() == [VALUES]
+
+
+def test_a_request_in_another_convention_is_read_as_written():
+    request = [
+        HOUSE | {"sqft": "1,250", "sold": "03/04/2021"},
+        HOUSE | {"sqft": "2,100.5", "sold": "12/25/2021"},
+    ]
+    assert read(request).values[0, [0, 3]].tolist() == [1250, days("2021-03-04")]
+    assert read(request[:1]).values[0, [0, 3]].tolist() == [1.25, days("2021-04-03")]
+    options = {"decimal": ".", "date_order": "mdy"}
+    assert read(request[:1], options=options).values[0, [0, 3]].tolist() == [1250, days("2021-03-04")]
+
+
+def test_missing_marks_of_the_model_and_of_the_request_both_count():
+    body = as_json(HOUSE | {"sqft": "unknown", "zip": -1, "lift": -1})
+    assert np.isnan(read(body, options={"missing": ["-1"]}).values[0, [0, 1, 4]]).all()
+
+
+def test_names_match_in_any_case_and_order():
+    reader = Reader(COLUMNS)
+    body = as_json({f" {name.upper()}": cell for name, cell in reversed(HOUSE.items())})
+    assert [reader.read(opened(body)).values.tolist() for _ in range(2)] == [[VALUES]] * 2
+
+
+def test_a_lacking_column_is_refused_every_time_unless_allowed_or_defaulted():
+    body = as_json({"sqtf": 1000} | {name: HOUSE[name] for name in list(HOUSE)[1:]})
+    reader = Reader(COLUMNS)
+    for _ in range(2):
+        assert np.isnan(reader.read(opened(body), allow_missing=True).values[0, 0])
+        with pytest.raises(InvalidInput, match="Did you mean 'sqtf'"):
+            reader.read(opened(body))
+    defaulted = pickle.loads(pickle.dumps(Reader(COLUMNS, {"SQFT": "1.000", "sold": "2021-03-04"})))
+    assert defaulted.read(opened(body)).values.tolist() == [VALUES]
+    assert defaulted.read(opened(as_json(HOUSE | {"sold": None}))).values.tolist() == [VALUES]
+
+
+@pytest.mark.parametrize("defaults", [{"sqft": "big"}, {"zip": "99999"}, {"sold": 3}, {"size": 1}])
+def test_a_bad_default_is_refused_at_once(defaults):
+    with pytest.raises(InvalidInput):
+        Reader(COLUMNS, defaults)
+
+
+@pytest.mark.parametrize("cell", ["big", True, [1], "1e999"])
+def test_a_bad_cell_is_an_error_or_a_skipped_row(cell):
+    body = as_json([HOUSE, HOUSE | {"sold": "soon"}, HOUSE | {"sqft": cell, "sold": "never"}, HOUSE])
+    with pytest.raises(InvalidInput, match="Row 1, column 'sold'"):
+        read(body)
+    rows = read(body, {"sqft": 5}, skip_bad=True)
+    assert [(problem.row, problem.column) for problem in rows.problems] == [(1, "sold"), (2, "sqft")]
+    assert_array_equal(rows.values, [VALUES, [np.nan] * 5, [np.nan] * 5, VALUES])
+
+
+def test_no_columns_still_give_the_rows():
+    assert Reader([]).read(opened(as_json([{}, {}]))).values.shape == (2, 0)
+    assert Reader([]).read(opened(np.ones((3, 2)))).values.shape == (3, 0)
+
+
+def test_plain_json_is_never_decoded_untyped(monkeypatch):
+    reader, extra = Reader(COLUMNS), as_json(HOUSE | {"note": "x"})
+    reader.read(opened(extra))
+    monkeypatch.delattr(JsonTable, "decoded")
+    for body in extra, as_json([HOUSE]), as_json({"columns": {name: [cell] for name, cell in HOUSE.items()}}):
+        assert reader.read(opened(body)).values.tolist() == [VALUES]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_one_row_a_batch_and_every_format_agree(seed):
+    rng = np.random.default_rng(seed)
+    choices = {
+        "sqft": [None, 7, -0.5, 1e300, 12345.678],
+        "zip": [None, "", "NA", 2360, "02360", 10312.0, "new"],
+        "pool": [None, True, False, "no", 0, "perhaps"],
+        "sold": [None, "2021-03-04", "1950-01-01T10:00:07+05:30"],
+        "lift": [None, 0, 1],
+    }
+    table = {name: [cells[n] for n in rng.integers(len(cells), size=12)] for name, cells in choices.items()}
+    expected = read(as_csv(table | {"n": range(12)})).values
+    assert UNSEEN in expected or np.isnan(expected).any()
+    reader = Reader(COLUMNS)
+    for source in table, as_json(records(table)), as_json({"columns": table}), as_json_lines(table):
+        assert reader.read(opened(source)).values.tobytes() == expected.tobytes()
+    assert_array_equal([reader.read(opened(as_json(row))).values[0] for row in records(table)], expected)
