@@ -10,7 +10,7 @@ from pathlib import Path
 import ridgebeam
 from benchmarks.load import Load, as_arrow, as_columns, as_parquet, as_records, as_tensors
 from benchmarks.measure import Result, Skipped
-from benchmarks.peers.servers import fastapi_server, mlserver, save_models
+from benchmarks.peers.servers import LAMBDA, fastapi_server, mlserver, save_models
 from benchmarks.processes import memory, repeating, ridgebeam_server
 from benchmarks.samples import mixed_frame
 
@@ -50,7 +50,7 @@ class Bench:
 
         with ridgebeam_server(folder, fit_idle_seconds=1) as server:
             body = as_records(training)
-            server.post("/fit", body, model="linear", target="y", basis="linear", **{"lambda": 1})
+            server.post("/fit", body, model="linear", target="y", basis="linear", **{"lambda": LAMBDA})
             if server.post("/fit", body, model="auto", target="y").json()["basis"] != "auto":
                 raise RuntimeError("The default fit chose a plain model, so its line would flatter us.")
             (folder / "auto.model").write_bytes(server.http.get("/models/auto/export").content)

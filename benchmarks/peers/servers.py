@@ -17,6 +17,7 @@ from benchmarks.samples import LEVELS, NUMBERS
 from tests.servers import environment, free_port
 
 MLSERVER = Path(__file__).parents[2] / ".venv-mlserver" / "bin" / "mlserver"
+LAMBDA = 0.001  # so slight that any way to scale the columns gives the same predictions
 
 
 def save_models(frame, folder):
@@ -29,7 +30,7 @@ def save_models(frame, folder):
             list(range(count, count + len(LEVELS))),
         ),
     )
-    pipeline = make_pipeline(columns, Ridge()).fit(frame.drop(columns="y"), frame.y)
+    pipeline = make_pipeline(columns, Ridge(LAMBDA)).fit(frame.drop(columns="y"), frame.y)
     joblib.dump(pipeline, folder / "model.joblib")
     # Two input tensors run faster than the usual one for each column.
     inputs = [
