@@ -13,6 +13,8 @@ KNOTS_PER_PIECE = 16
 # A trend carries on past the training range for this share of the range, and then levels off.
 REACH = 0.25
 
+Reader = Callable[[Floats], Floats]
+
 
 class Curve(msgspec.Struct, frozen=True):
     column: int
@@ -53,32 +55,24 @@ class Curves(Block, frozen=True):
         if not self.curves:
             return super().predictor(weights)
         read, ones = tabulate(self.weighted(weights)), np.ones(len(self.curves))
-        return lambda inputs: read(inputs.values).dot(ones)
+        return lambda inputs: ones.dot(read(inputs.values.T))
 
 
-def tabulate(curves: Sequence[Curve]) -> Callable[[Floats], Floats]:
-    """Every term of the curves in one look-up: their tables are laid end to end along one axis."""
+def tabulate(curves: Sequence[Curve]) -> Reader:
+    """From columns (·, n) to all the terms (·, n) in one look-up, their tables laid end to end."""
     terms = [(curve, shape) for curve in curves for shape in curve.shapes.T]
     columns = np.array([curve.column for curve, _ in terms])
-    low, high = np.array([curve.knots[[0, -1]] for curve, _ in terms]).T.copy()
-    scale, start = 1 / (high - low), 2.0 * np.arange(len(terms))
+    low, high = np.array([curve.knots[[0, -1]] for curve, _ in terms]).T[:, :, None].copy()
+    scale, start = 1 / (high - low), 2.0 * np.arange(len(terms))[:, None]
     axis = np.concatenate([(c.knots - low[i]) * scale[i] + start[i] for i, (c, _) in enumerate(terms)])
     heights = np.concatenate([shape for _, shape in terms])
 
     def read(values: Floats) -> Floats:
-        inside = np.minimum(np.maximum(values.take(columns, axis=1), low), high)
+        inside = np.minimum(np.maximum(values[columns], low), high)
         found: Floats = np.interp((inside - low) * scale + start, axis, heights)
         return found
 
     return read
-
-
-def with_trend(column: int, knots: Floats, trend: Floats, bends: Floats, reach: float = REACH) -> Curve:
-    """A curve whose first term is the trend, which alone carries on beyond the knots."""
-    run, rise = reach * (knots[-1] - knots[0]), reach * (trend[-1] - trend[0])
-    shapes = np.pad(np.column_stack([trend, bends]), ((1, 1), (0, 0)), mode="edge")
-    shapes[[0, -1], 0] += (-rise, rise)
-    return Curve(column, np.r_[knots[0] - run, knots, knots[-1] + run], shapes)
 
 
 def learn_curves(values: Floats, columns: Sequence[int]) -> Curves:
@@ -98,5 +92,8 @@ def _spline(column: int, values: Floats) -> Curve:
         knots = np.unique(np.linspace(joints[:-1], joints[1:], KNOTS_PER_PIECE + 1))
         bumps = BSpline.design_matrix(knots, np.pad(joints, 3, mode="edge"), 3).toarray()
         steps = np.cumsum(bumps[:, ::-1], axis=1)[:, ::-1]
-    # The first step is constant, and the line stands in for the second.
-    return with_trend(column, knots, (knots - values.mean()) / values.std(), steps[:, 2:])
+    # The first step is constant, and the line stands in for the second. The line alone runs on outside.
+    run = REACH * np.ptp(knots)
+    knots = np.r_[knots[0] - run, knots, knots[-1] + run]
+    steps = np.pad(steps[:, 2:], ((1, 1), (0, 0)), mode="edge")
+    return Curve(column, knots, np.column_stack([(knots - values.mean()) / values.std(), steps]))

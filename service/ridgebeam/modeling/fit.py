@@ -8,6 +8,7 @@ from ridgebeam.core.arrays import Floats
 from ridgebeam.core.conformal import Calibration
 from ridgebeam.core.metrics import ratio_study
 from ridgebeam.core.sketch import Sketch
+from ridgebeam.modeling.auto.fitting import fit_auto
 from ridgebeam.modeling.cards.diagnosis import residual_summary, verdict
 from ridgebeam.modeling.cards.effects import Probe
 from ridgebeam.modeling.cards.fields import BLANK_CARD, column_summaries, score_of
@@ -30,7 +31,7 @@ from ridgebeam.tables.learning import Mapper
 from ridgebeam.tables.reader import Reader
 from ridgebeam.tables.table import Table, find_column
 
-_CALIBRATION_ROWS, _NEIGHBOUR_ROWS_SCORED = 20_000, 2000
+_CALIBRATION_ROWS, _NEIGHBOUR_ROWS_SCORED = 10_000, 2000
 
 
 @np.errstate(all="ignore")  # overflow is caught where it matters, as a weight or a score that is not finite
@@ -50,11 +51,11 @@ def fit(
     progress(0.9, "scoring")
 
     space, rule, rows = dataset.intake.space, fitted.final, treatment.kept(dataset.sample)
-    card = BLANK_CARD | {
+    card: dict[str, Any] = BLANK_CARD | {
         "model": options.model,
         "version": 0,
         "target": roles.target.name,
-        "rows": dataset.scan.count if fitted.moments is None else int(fitted.moments.rows.sum()),
+        "rows": dataset.scan.size if fitted.moments is None else int(fitted.moments.rows.sum()),
         "method": options.method,
         "target_transform": "log" if treatment.log else "none",
         "options": options.given(),
@@ -72,7 +73,7 @@ def fit(
     card["warnings"] = [
         *table.warnings,
         *dataset.scan.notices,
-        *treatment.notices(dataset.sample),
+        *treatment.notices(dataset.sample, dataset.stream is not None),
         *fitted.notices,
         *leaks,
     ]
@@ -120,6 +121,8 @@ def _train(
     treatment = Treatment(options.target_transform == "log")
     if options.method == "knn":
         return treatment, fit_knn(dataset, treatment(dataset.sample), options, limits)
+    if options.feature_map == "auto" and options.loss == "squared" and dataset.sample.columns:
+        return fit_auto(dataset, options, limits, progress)
     return treatment, fit_plain(pose_problem(dataset, treatment, options, limits), dataset.sample.columns)
 
 

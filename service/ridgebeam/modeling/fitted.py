@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ridgebeam.core.moments import Moments
+from ridgebeam.modeling.auto.penalty import Penalty
 from ridgebeam.modeling.notices import Notice
 from ridgebeam.modeling.rules import Rule
 
@@ -16,5 +17,5 @@ class Fitted(NamedTuple):
     card: dict[str, Any]  # the fields that depend on the method
     notices: list[Notice]
     moments: Moments | None = None  # of each part, if more rows can be merged in later
-    penalty: Any = None
+    penalty: Penalty | None = None
     coordinates: tuple[int, int] | None = None

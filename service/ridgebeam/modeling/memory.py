@@ -1,11 +1,10 @@
 """What a model keeps so that rows can be added without the old ones."""
 
-from typing import Any
-
 import msgspec
 
 from ridgebeam.core.arrays import Floats, Hashes
 from ridgebeam.core.moments import Moments
+from ridgebeam.modeling.auto.penalty import Penalty
 from ridgebeam.modeling.cards.effects import Probe
 from ridgebeam.modeling.rows.dataset import Intake
 from ridgebeam.modeling.rows.treatment import Treatment
@@ -22,7 +21,7 @@ class Memory(msgspec.Struct, frozen=True):
     intake: Intake
     treatment: Treatment
     moments: Moments  # of each part
-    penalty: Any
+    penalty: Penalty | None  # of a model with a λ for each block
     probe: Probe | None
     hashes: Hashes  # of the rows learned, ascending
     checksums: list[str]  # one for each table learned

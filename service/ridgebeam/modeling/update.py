@@ -13,6 +13,8 @@ from ridgebeam.features.block import MISSING
 from ridgebeam.features.inputs import InputSpace
 from ridgebeam.features.levels import Levels
 from ridgebeam.features.map import FeatureMap
+from ridgebeam.modeling.auto.fitting import conclude, gather_whole
+from ridgebeam.modeling.auto.parts import MOST_LEVELS
 from ridgebeam.modeling.cards.fields import score_from_moments, score_of
 from ridgebeam.modeling.fitted import Fitted, Progress
 from ridgebeam.modeling.kept import KeptRows
@@ -56,9 +58,15 @@ def update(
     rows = treatment.kept(dataset.sample)
 
     progress(0.3, "fitting")
-    features, moments = _with_new_levels(old.rule.features, memory.moments, space)
-    added = dataset.gather(features, treatment)
-    fitted = _refit(old, features, moments + added, space)
+    if memory.penalty is None:
+        features, moments = _with_new_levels(old.rule.features, memory.moments, space)
+        added = dataset.gather(features, treatment)
+        fitted = _refit(old, features, moments + added, space)
+    else:
+        features, moments = _with_new_levels(old.rule.features, memory.moments, space, MOST_LEVELS)
+        added = gather_whole(dataset, features, treatment)
+        penalty = memory.penalty.with_new_levels(old.rule.features, features)
+        fitted = conclude(features, moments[0] + added, penalty)
     assert fitted.moments is not None and isinstance(fitted.final, Linear)
     progress(0.9, "scoring")
 
@@ -107,7 +115,7 @@ def update(
             if skipped
             else []
         ),
-        *treatment.notices(dataset.sample),
+        *treatment.notices(dataset.sample, dataset.stream is not None),
         *fitted.notices,
         *_age_notices(old, memory, card, rows),
     ]
@@ -128,10 +136,10 @@ def _why_not(card: dict[str, Any]) -> str:
     if card["method"] == "knn":
         return "A knn model's scaling and k come from all of its rows."
     if card["loss"] != "squared":
-        return f"loss={card['loss']} needs the old rows themselves; only squared loss is settled by their moments."
+        return f"loss={card['loss']} needs the old rows; only squared loss is settled by their moments."
     if card["options"].get("time") or card["options"].get("cv") == "loo":
         return "Validation by time, or by leaving one out, needs the old rows to choose λ again."
-    return "This version holds no moments: it was imported, or it has too many terms for a matrix of them."
+    return "This version holds no moments: it was imported, or has too many terms for a matrix."
 
 
 def _roles_for(table: Table, roles: Roles, options: UpdateOptions, mapper: Mapper) -> Roles:
@@ -179,7 +187,7 @@ def _new_rows(
         keys = (
             rows.keys
             if rows.keys.shape[1] == len(old.roles.keys)
-            else np.full((scan.count, len(old.roles.keys)), np.nan)
+            else np.full((scan.size, len(old.roles.keys)), np.nan)
         )
         links = Links(np.append(memory.links.hashes, rows.hashes), np.vstack([memory.links.keys, keys]))
         groups = splitter.groups(links.hashes, links.keys)[len(memory.links.hashes) :]
@@ -189,10 +197,12 @@ def _new_rows(
     intake = replace(old, roles=roles, space=replace(old.space, columns=roles.features))
     sample = intake.sample(rows, parts)
     intake = replace(intake, space=replace(intake.space, extent=old.space.extent + scan.extent))
-    return Dataset(intake, scan, sample, None, stream), checksum, whole.count - scan.count, links
+    return Dataset(intake, scan, sample, None, stream), checksum, whole.size - scan.size, links
 
 
-def _with_new_levels(features: FeatureMap, moments: Moments, space: InputSpace) -> tuple[FeatureMap, Moments]:
+def _with_new_levels(
+    features: FeatureMap, moments: Moments, space: InputSpace, most: int | None = None
+) -> tuple[FeatureMap, Moments]:
     """A new level's term was 0 in every old row, so the old moments only gain zeros."""
     blocks = list(features.blocks)
     for at, block in enumerate(blocks):
@@ -206,7 +216,7 @@ def _with_new_levels(features: FeatureMap, moments: Moments, space: InputSpace) 
                     *[int(MISSING)] * int(space.extent.gaps[column]),
                 ]
                 if (column, code) not in known
-            ]
+            ][:most]
             terms = np.vstack([block.terms, np.array(new, np.intp).reshape(-1, 2)])
             blocks[at] = Levels(terms, block.references, np.append(block.shares, np.zeros(len(new))))
             places = [features.spans[at].stop] * len(new)

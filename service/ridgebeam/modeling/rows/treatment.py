@@ -1,25 +1,74 @@
-"""What is done to rows before they train: gross errors set aside, the logarithm taken."""
+"""What is done to rows before they train: gross errors set aside, the logarithm taken, weights given."""
 
 import msgspec
 import numpy as np
 
+from ridgebeam.core.arrays import Flags, Floats
 from ridgebeam.errors import InvalidInput
-from ridgebeam.modeling.notices import Notice
+from ridgebeam.features.block import Inputs
+from ridgebeam.modeling.notices import Notice, notice
+from ridgebeam.modeling.rules import Linear
 from ridgebeam.modeling.sample import Sample
+
+
+class Screen(msgspec.Struct, frozen=True):
+    """Token prices and gross errors: targets far from what a simple, robust model expects."""
+
+    rule: Linear
+    log: bool  # the rule's own scale, on which a target of 0 or less is always out
+    low: float  # the bounds on a residual
+    high: float
+
+    def passes(self, rows: Sample) -> Flags:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            residuals = (np.log(rows.target) if self.log else rows.target) - self.rule.predict(rows.inputs)
+        return (self.low <= residuals) & (residuals <= self.high)
+
+
+class Trust(msgspec.Struct, frozen=True):
+    """A row counts less where rows like it are noisy, and less again if it lies far out (Huber's weights)."""
+
+    pilot: Linear
+    spread: Linear  # the size of residual to expect, against the average
+    bend: float
+    shift: float  # added to every target: where residuals are skewed, the weights would bias the mean
+
+    def noise(self, inputs: Inputs) -> Floats:
+        """Only the root of the spread is believed: some of it is the pilot's own error."""
+        return np.clip(self.spread.predict(inputs), 0.5, 3) ** HET
+
+    def __call__(self, rows: Sample) -> Sample:
+        noise = self.noise(rows.inputs)
+        distances = np.abs(rows.target - self.pilot.predict(rows.inputs)) / noise
+        weights = self.bend / np.maximum(distances, self.bend) / noise**2
+        weights = weights if rows.weights is None else weights * rows.weights
+        return rows._replace(target=rows.target + self.shift, weights=weights)
+
+
+HET = 0.5
 
 
 class Treatment(msgspec.Struct, frozen=True):
     log: bool
+    screen: Screen | None = None
+    trust: Trust | None = None
 
     def kept(self, rows: Sample) -> Sample:
         """The rows that are not set aside, with their targets as given."""
-        return rows
+        return rows if self.screen is None else rows.take(np.flatnonzero(self.screen.passes(rows)))
 
-    def notices(self, rows: Sample) -> list[Notice]:
-        return []
+    def notices(self, rows: Sample, sampled: bool = False) -> list[Notice]:
+        if self.screen is None or not len(aside := rows.places[~self.screen.passes(rows)]):
+            return []
+        message = (
+            f"{len(aside):,} of {'a sample of ' * sampled}{len(rows.target):,} rows were set aside: the target is so far "
+            "from that of like rows that it looks like a token price or a gross error. Any other basis keeps them."
+        )
+        return [notice("set_aside", message, aside)]
 
     def __call__(self, rows: Sample) -> Sample:
-        return self.on_scale(self.kept(rows))
+        rows = self.on_scale(self.kept(rows))
+        return rows if self.trust is None else self.trust(rows)
 
     def on_scale(self, rows: Sample) -> Sample:
         if not self.log:
