@@ -6,6 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, wait
 from typing import Any, TypeVar
 
+from joblib.externals.loky import ProcessPoolExecutor
+
 from ridgebeam.errors import Unavailable
 from ridgebeam.jobs import worker
 from ridgebeam.settings import Settings
@@ -41,8 +43,6 @@ class Pool:
             raise Unavailable(WORKER_DIED, f"{detail} The usual cause is too little memory.") from death
 
     def _start(self, task: Callable[..., Any], argument: Any) -> tuple[Any, Any]:
-        from joblib.externals.loky import ProcessPoolExecutor
-
         while True:
             try:
                 executor = self._idle.pop()

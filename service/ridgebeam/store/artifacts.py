@@ -5,6 +5,9 @@ import io
 from pathlib import Path
 from typing import Any, TypedDict
 
+import joblib
+from joblib.numpy_pickle import NumpyUnpickler
+
 from ridgebeam.errors import Unavailable
 from ridgebeam.store.files import Folder
 
@@ -26,8 +29,6 @@ def digest(content: bytes | Path) -> str:
 
 
 def save(files: Folder, key: str, data: dict[str, Any]) -> Artifact:
-    import joblib
-
     with files.spool() as file:
         joblib.dump(data, file, protocol=5)
         file.flush()
@@ -37,8 +38,6 @@ def save(files: Folder, key: str, data: dict[str, Any]) -> Artifact:
 
 
 def load(files: Folder, artifact: Artifact, reference: str) -> Any:
-    from joblib.numpy_pickle import NumpyUnpickler
-
     def damaged(why: str) -> Unavailable:
         advice = "Restore it from a backup, or use another version."
         return Unavailable(DAMAGED, f"{reference} is damaged: {artifact['key']} {why}. {advice}")
