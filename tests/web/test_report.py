@@ -46,7 +46,8 @@ def test_the_default_fit_has_a_summary_effects_and_a_map(default_card):
     summary = words(report).split("How accurate")[0]
     assert f"On {default_card['test']['rows']} test rows" in summary
     assert f"{default_card['test']['mae']:,.0f} average error" in summary
-    assert "depends most on sqft" in summary
+    assert "sqft" in summary
+    assert "location (latitude, longitude)" in summary
     assert "Coefficient of dispersion" in words(report)
     assert plotted(report) >= {"Estimated against actual", "Residuals", "sqft", "Location"}
     assert_reads_well(report)

@@ -16,7 +16,7 @@ import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from ridgebeam.core.arrays import Floats
 from ridgebeam.schemas.card import Candidate, Card, LearningPoint
@@ -201,7 +201,6 @@ def surface(card: Card) -> Markup | None:
     if (place := card.surface) is None or not np.isfinite(effects := _floats(place.effects)).any():
         return None
     reach = float(np.nanmax(abs(effects))) or 1.0
-    logged = card.target_transform == "log"
 
     def draw(axes: Axes) -> None:
         axes.set_position((0.12, 0.09, 0.84, 0.88))
@@ -211,12 +210,9 @@ def surface(card: Card) -> Markup | None:
         mesh = axes.pcolormesh(*grid, cmap="BrBG", vmin=-reach, vmax=reach, rasterized=True)
         axes.set_facecolor("#dfe3e6")
         axes.grid(False)
-        axes.figure.colorbar(
-            mesh,
-            shrink=0.6,
-            format=lambda value, _: (
-                f"{_tick(changes(card, [value])[0].round(1))}%" if logged else _tick(value)
-            ),
-        )
+        scale = axes.figure.colorbar(mesh, shrink=0.6, format=FuncFormatter(_tick))
+        if card.target_transform == "log":
+            ticks = np.linspace(-reach, reach, 5).tolist()
+            scale.set_ticks(ticks, labels=[f"{_tick(change.round())}%" for change in changes(card, ticks)])
 
     return _svg(draw, "Longitude", "Latitude", 7, 5)

@@ -30,12 +30,23 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters.update(number=number, percent=percent)
 
 
+def _effects(card: Card) -> list[dict[str, Any]]:
+    """Most important first. Where there is a map, its two coordinates count as one column."""
+    types = {column.name: column.type for column in card.columns}
+    coordinates = (card.surface.latitude, card.surface.longitude) if card.surface else ()
+    effects: list[dict[str, Any]] = []
+    for effect in card.effects or []:
+        if effect.column not in coordinates:
+            pairs = zip(effect.values, plots.changes(card, effect.effects).tolist(), strict=True)
+            points = [(value, change) for value, change in pairs if math.isfinite(change)]
+            effects.append({**dict(effect), "type": types[effect.column], "points": points})
+    if shares := [effect.importance for effect in card.effects or [] if effect.column in coordinates]:
+        name = f"location ({', '.join(coordinates)})"
+        effects.append({"column": name, "importance": sum(shares), "points": []})
+    return sorted(effects, key=lambda effect: -effect["importance"])
+
+
 def render_report(card: Mapping[str, Any]) -> str:
-    model = Card.model_validate(card)
-    types = {column.name: column.type for column in model.columns}
-    effects = []
-    for effect in sorted(model.effects or [], key=lambda effect: -effect.importance):
-        changes = plots.changes(model, effect.effects).tolist()
-        points = [point for point in zip(effect.values, changes, strict=True) if math.isfinite(point[1])]
-        effects.append({"type": types.get(effect.column), "points": points, **dict(effect)})
-    return _TEMPLATES.get_template("report.html").render(card=model, effects=effects, plots=plots)
+    checked = Card.model_validate(card)
+    template = _TEMPLATES.get_template("report.html")
+    return template.render(card=checked, effects=_effects(checked), plots=plots)

@@ -48,15 +48,18 @@ export function offerQuote(section, card, model, interval) {
       el("p", { className: "estimate" }, typeof value === "string" ? value : number(value, 4)),
       el("p", {}, interval && `${percent(interval)} range: ${number(lower[0], 4)} to ${number(upper[0], 4)}`),
       el("ul", { className: "warnings" }),
-      ...(explanation ? reasons(explanation) : []),
+      ...(explanation ? reasons(explanation, card.surface) : []),
     );
     warn(answer, warnings);
     answer.scrollIntoView({ block: "nearest" });
   });
 }
 
-function reasons({ scale, baseline, rows: [{ contributions }] }) {
-  const parts = Object.entries(contributions).sort(([, a], [, b]) => Math.abs(b) - Math.abs(a));
+function reasons({ scale, baseline, rows: [{ contributions }] }, surface) {
+  const place = surface ? [surface.latitude, surface.longitude] : [];
+  const parts = Object.entries(contributions).filter(([name]) => !place.includes(name));
+  if (surface) parts.push(["location", contributions[surface.latitude] + contributions[surface.longitude]]);
+  parts.sort(([, a], [, b]) => Math.abs(b) - Math.abs(a));
   if (parts.length > REASONS_SHOWN + 1) {
     const others = parts.splice(REASONS_SHOWN);
     parts.push([count(others.length, "other column"), others.reduce((sum, [, part]) => sum + part, 0)]);
@@ -74,7 +77,7 @@ function reasons({ scale, baseline, rows: [{ contributions }] }) {
   const start = number(logged ? Math.exp(baseline) : baseline, 4);
   return [
     el("h3", {}, "Why"),
-    el("p", { className: "note" }, `From a baseline of ${start}, these ${logged ? "compound" : "add up"} to the estimate.`),
+    el("p", { className: "note" }, `What each column does to a baseline of ${start}.`),
     el("table", {}, ...rows),
   ];
 }
