@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 from ridgebeam.api.call import Worker
 from ridgebeam.api.gate import Gate
 from ridgebeam.api.log import Log
+from ridgebeam.api.memory import Heap
 from ridgebeam.api.metrics import Metrics
 from ridgebeam.api.openapi import INTRODUCTION, describe
 from ridgebeam.api.routes import inference, registry, service, tables
@@ -28,7 +29,7 @@ from ridgebeam.settings import Settings
 def create_app(settings: Settings, metrics_folder: Path | None) -> Gate:
     operations = Operations(settings)
     threads = ThreadPoolExecutor(settings.table_threads)
-    worker = Worker(settings, operations, Runner(operations.store), Metrics(metrics_folder), threads)
+    worker = Worker(settings, operations, Runner(operations.store), Metrics(metrics_folder), Heap(), threads)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

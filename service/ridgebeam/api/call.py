@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from functools import lru_cache
+from io import BytesIO
 from pathlib import Path
 from typing import IO, Annotated, Any, TypeVar
 from urllib.parse import parse_qsl
@@ -17,6 +18,7 @@ from starlette.types import Receive, Scope
 
 from ridgebeam.api.form import Form
 from ridgebeam.api.log import Entry
+from ridgebeam.api.memory import Heap
 from ridgebeam.api.metrics import Metrics
 from ridgebeam.errors import InvalidInput, TooLarge
 from ridgebeam.jobs.runner import Runner
@@ -40,6 +42,7 @@ class Worker:
     operations: Operations
     runner: Runner
     metrics: Metrics
+    heap: Heap
     table_threads: ThreadPoolExecutor
     requests: int = 0
     body_bytes: int = 0
@@ -95,7 +98,10 @@ class Call:
 
     async def in_thread(self, work: Callable[..., T], *arguments: Any) -> T:
         """For work on a table. The threads are few, since each may hold a whole one."""
-        return await get_running_loop().run_in_executor(self.worker.table_threads, work, *arguments)
+        try:
+            return await get_running_loop().run_in_executor(self.worker.table_threads, work, *arguments)
+        finally:
+            self.worker.heap.release_when_quiet()
 
     async def table(self, most_in_memory: int = _MEMORY_FOR_BODIES) -> Body:
         """The raw body or a form's `file`, on disk if it is large. A form's other fields join `given`."""
@@ -143,27 +149,24 @@ class Call:
         raise TooLarge("body_too_large", f"The body is over the limit of {limit:,} bytes.")
 
     async def _keep(self, chunks: AsyncIterator[bytes], most_in_memory: int) -> Body:
-        worker = self.worker
-        parts: list[bytes] = []
+        worker, held = self.worker, BytesIO()
         file: IO[bytes] | None = None
 
         def write() -> IO[bytes]:
             spool = file or self.enter(self.operations.store.spool())
-            spool.writelines(parts)
+            spool.write(held.getvalue())
             spool.flush()
-            parts.clear()
             return spool
 
         async for chunk in chunks:
-            parts.append(chunk)
-            self._body_bytes += len(chunk)
+            self._body_bytes += held.write(chunk)
             worker.body_bytes += len(chunk)
             crowded = self._body_bytes > most_in_memory or worker.body_bytes > _MEMORY_FOR_BODIES
             if self._body_bytes > MIB and (file or crowded):
                 file = await run_in_threadpool(write)
                 worker.body_bytes -= self._body_bytes
-                self._body_bytes = 0
-        return Path((await run_in_threadpool(write)).name) if file else b"".join(parts)
+                held, self._body_bytes = BytesIO(), 0
+        return Path((await run_in_threadpool(write)).name) if file else held.getvalue()
 
 
 async def _current(request: Request) -> Call:

@@ -66,7 +66,7 @@ class Metrics:
                 return
             place = self._places[series] = len(self._places)
             self._series["name"][place] = " ".join(map(str, series))
-        self._counts[place] += amount  # type: ignore[call-overload]
+        self._counts[place] += amount
 
     def families(self, jobs: Mapping[str, int]) -> Iterator[Metric]:
         maps = (

@@ -12,6 +12,7 @@ from uvicorn.supervisors import Multiprocess
 from ridgebeam.api.access import Access
 from ridgebeam.api.app import create_app
 from ridgebeam.api.log import Log
+from ridgebeam.api.protocol import Protocol
 from ridgebeam.operations.service import Operations
 from ridgebeam.settings import Settings
 
@@ -40,6 +41,7 @@ def _config(settings: Settings, metrics_folder: Path | None) -> uvicorn.Config:
         port=settings.port,
         workers=settings.workers,
         lifespan="on",
+        http=Protocol,
         ws="none",
         log_config=None,
         access_log=False,

@@ -13,6 +13,7 @@ from ridgebeam.jobs.work import Progress, Work
 from ridgebeam.modeling import storage
 from ridgebeam.modeling.model import Model, Trained
 from ridgebeam.operations.streaming import JSON, Written, write_at_once, write_in_batches
+from ridgebeam.schemas.columns import ColumnsOptions
 from ridgebeam.schemas.merging import Kind, merge_options
 from ridgebeam.schemas.options import (
     ComparablesOptions,
@@ -20,7 +21,6 @@ from ridgebeam.schemas.options import (
     ExplainOptions,
     Options,
     PredictOptions,
-    ReadOptions,
 )
 from ridgebeam.schemas.registry import PageOptions
 from ridgebeam.settings import Settings
@@ -114,8 +114,8 @@ class Operations:
         return self.model(options.model).comparables(table, options)
 
     def columns(self, source: Any, given: Given, content_type: str | None = None) -> Answer:
-        table, _ = self._open(ReadOptions, source, given, content_type)
-        learned = learn_columns(table)
+        table, options = self._open(ColumnsOptions, source, given, content_type)
+        learned = learn_columns(table, categorical=options.categorical or (), numeric=options.numeric or ())
         columns = [column.summary() for column in learned.columns]
         return {"rows": learned.rows, "columns": columns, "warnings": table.warnings}
 

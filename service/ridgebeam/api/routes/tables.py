@@ -17,7 +17,7 @@ from ridgebeam.jobs.work import Kind
 from ridgebeam.schemas import options
 from ridgebeam.schemas.answers import Comparables, Evaluation, Explanation, Predictions
 from ridgebeam.schemas.card import Card
-from ridgebeam.schemas.columns import Columns
+from ridgebeam.schemas.columns import Columns, ColumnsOptions
 from ridgebeam.schemas.registry import Accepted
 from ridgebeam.settings import MIB
 from ridgebeam.tables.writing import ARROW, ARROW_FILE, CSV
@@ -122,7 +122,7 @@ async def update(call: CurrentCall) -> Response:
     return await _submit(call, "update")
 
 
-@router.post("/columns", **documented(Columns, options.ReadOptions, body=_sales(range(10))))
+@router.post("/columns", **documented(Columns, ColumnsOptions, body=_sales(range(10))))
 async def columns(call: CurrentCall) -> Response:
     """How a table's columns are read, with no fit."""
     return await _answer(call, call.operations.columns)
