@@ -30,14 +30,14 @@ _limits = functools.cache(Limits)
 
 
 class Model:
-    """A fitted model. Each method takes a path, a frame, records or an array, and the options of its route."""
+    """A fitted model. Methods take a path, a frame, records or an array, and their routes' options."""
 
     def __init__(self, trained: Trained) -> None:
         self._trained = trained
 
     def __repr__(self) -> str:
         card = self.card
-        return f"<Ridgebeam model of {card['target']!r}: {card['basis'] or card['method']}, {card['rows']:,} rows>"
+        return f"<Model of {card['target']!r}: {card['basis'] or card['method']}, {card['rows']:,} rows>"
 
     @property
     def card(self) -> dict[str, Any]:
@@ -48,7 +48,7 @@ class Model:
         if unusable := sorted(options.keys() & {"interval", "id"}):
             raise InvalidInput(
                 "conflicting_options",
-                f"predict gives only predictions. For {unusable[0]}, use predict_in_full.",
+                f"For {unusable[0]}, use predict_in_full.",
             )
         return np.asarray(self.predict_in_full(table, **options).values)
 

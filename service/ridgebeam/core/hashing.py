@@ -5,8 +5,9 @@ from functools import lru_cache
 import numpy as np
 
 from ridgebeam.core.arrays import Floats, Hashes
+from ridgebeam.core.threads import across_cores
 
-BLOCK_CELLS = 32_768  # stays in the processor's cache
+BLOCK_CELLS = 49_152  # stays in the processor's cache
 GOLDEN = 0x9E3779B97F4A7C15
 
 
@@ -20,8 +21,12 @@ def hash_rows(values: Floats, target: Floats | None = None) -> Hashes:
     keys = _keys(columns + 1)
     sums = np.zeros(rows, np.uint64) if target is None else _bits(target) * keys[0]
     step = max(BLOCK_CELLS // max(columns, 1), 1)
-    for start in range(0, rows, step):
-        sums[start : start + step] += np.einsum("ij,j->i", _bits(values[start : start + step]), keys[1:])
+
+    def add_stretch(first: int) -> None:
+        for start in range(first, min(first + 16 * step, rows), step):
+            sums[start : start + step] += np.einsum("ij,j->i", _bits(values[start : start + step]), keys[1:])
+
+    across_cores(add_stretch, range(0, rows, 16 * step), values.size)
     return mix(sums, 0)
 
 

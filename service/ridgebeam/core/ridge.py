@@ -10,13 +10,14 @@ from ridgebeam.core.arrays import Floats, Ints
 
 EPSILON = float(np.finfo(float).eps)
 _UNEVEN = 1e4  # past this ratio between the terms' sums of squares, eigh would lose the small ones
+_LARGE = 150
 _LEAST_SLACK = 1e-7  # 1 − leverage: below this, a leave-one-out residual is rounding noise
 
 
 def spectrum(gram: Floats) -> tuple[Floats, Floats]:
     """Eigenvalues (R, p), with exact zeros for rounding noise, and eigenvectors (R, p, p) of R matrices."""
     squares = gram.diagonal(axis1=1, axis2=2)
-    if squares.max(initial=0) <= _UNEVEN * squares.min(initial=np.inf, where=squares > 0):
+    if _is_even(squares):
         return even_spectrum(gram)
     sizes = np.sqrt(squares + (squares == 0))
     values, vectors = even_spectrum(gram / sizes[:, :, None] / sizes[:, None, :])
@@ -27,6 +28,10 @@ def spectrum(gram: Floats) -> tuple[Floats, Floats]:
             singular, left, _, work, *_ = lapack.dgejsv(root, joba=2, jobv=3, jobr=0, jobp=1)
             own_values[kept], own_vectors[:, kept] = (singular * work[0] / work[1]) ** 2, left
     return values, vectors
+
+
+def _is_even(squares: Floats) -> bool:
+    return bool(squares.max(initial=0) <= _UNEVEN * squares.min(initial=np.inf, where=squares > 0))
 
 
 def even_spectrum(gram: Floats) -> tuple[Floats, Floats]:
@@ -43,8 +48,29 @@ def ridge_path(gram: Floats, cross: Floats, lambdas: Floats) -> Floats:
     """Weights (R, p, L) from gram = ZᵀZ (R, p, p), cross = Zᵀy (R, p) and lambdas (L,) or (R, L)."""
     if lambdas.shape == (1,) and 1e-8 * gram.trace(axis1=1, axis2=2).max() < lambdas[0] < np.inf:
         return np.linalg.solve(gram + lambdas[0] * np.eye(gram.shape[1]), cross[..., None])
+    if gram.shape[1] > _LARGE and lambdas.ndim == 1 and _is_even(gram.diagonal(axis1=1, axis2=2)):
+        paths = [
+            path for own in zip(gram, cross, strict=True) if (path := _banded_path(*own, lambdas)) is not None
+        ]
+        if len(paths) == len(gram):
+            return np.stack(paths)
     values, vectors = spectrum(gram)
     return vectors @ (_inverses(values, lambdas) * (vectors.mT @ cross[..., None]))
+
+
+def _banded_path(gram: Floats, cross: Floats, lambdas: Floats) -> Floats | None:
+    """Through gram = QTQᵀ with T tridiagonal, at a third of the cost of eigh; None if it is near singular."""
+    packed, diagonal, beside, scales, _ = lapack.dsytrd(gram.T, lower=1, lwork=32 * len(gram))
+    if lapack.dpttrf(diagonal - 1e-9 * diagonal.max(), beside)[-1]:
+        return None
+    reflectors = np.asfortranarray(packed[1:, :-1])
+
+    def rotate(vectors: Floats, way: str) -> Floats:
+        rest = lapack.dormqr("L", way, reflectors, scales, vectors[1:], 64 * len(gram))[0]
+        return np.vstack([vectors[:1], rest])
+
+    turned = rotate(cross[:, None], "T")
+    return rotate(np.hstack([lapack.dptsv(diagonal + lam, beside, turned)[2] for lam in lambdas]), "N")
 
 
 def dual_ridge_path(design: Floats, target: Floats, lambdas: Floats) -> Floats:

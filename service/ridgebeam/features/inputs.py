@@ -1,11 +1,12 @@
 """The columns that a model reads: what stands in for a missing cell, and what range training covered."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import msgspec
 import numpy as np
 
 from ridgebeam.core.arrays import Flags, Floats
+from ridgebeam.core.threads import across_cores
 from ridgebeam.features.block import MISSING, Inputs
 from ridgebeam.tables.column import UNSEEN, Column
 
@@ -22,17 +23,17 @@ class Extent(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, values: Floats) -> "Extent":
-        low, high = _reduce_rows(np.minimum, values), _reduce_rows(np.maximum, values)
+        low, high = across_cores(partial(_reduce_rows, values), [np.minimum, np.maximum], values.size)
         gaps = np.isnan(low)
         if gaps.any():
-            low, high = _reduce_rows(np.fmin, values), _reduce_rows(np.fmax, values)
+            low, high = _reduce_rows(values, np.fmin), _reduce_rows(values, np.fmax)
         return cls(low, high, gaps)
 
     def __add__(self, other: "Extent") -> "Extent":
         return Extent(np.fmin(self.low, other.low), np.fmax(self.high, other.high), self.gaps | other.gaps)
 
 
-def _reduce_rows(pick: np.ufunc, values: Floats) -> Floats:
+def _reduce_rows(values: Floats, pick: np.ufunc) -> Floats:
     """`pick.reduce` down the rows. Short rows are laid end to end first, which is several times faster."""
     rows, columns = values.shape
     run = 1024 // max(columns, 1)
@@ -100,7 +101,8 @@ class InputSpace(msgspec.Struct, frozen=True, dict=True):
 
 
 def _summarise(column: Column, cells: Floats) -> tuple[float, float]:
-    cells = cells[~np.isnan(cells)]
     if column.type == "category":
-        return float(np.bincount(cells.astype(np.intp), minlength=1).argmax()), np.inf
+        codes = np.nan_to_num(cells, nan=MISSING) - MISSING
+        return float(np.bincount(codes.astype(np.intp)).argmax()) + MISSING, np.inf
+    cells = cells[~np.isnan(cells)]
     return (float(np.median(cells)), float(cells.std())) if len(cells) else (0.0, 1.0)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ridgebeam.core.arrays import Floats, Ints
 from ridgebeam.core.moments import Moments
+from ridgebeam.core.threads import across_cores
 from ridgebeam.features.block import Block, Inputs, Predictor, Terms
 from ridgebeam.features.levels import Levels
 from ridgebeam.features.polynomial import Polynomial
@@ -95,9 +96,12 @@ class FeatureMap:
         shift = float(target[:: len(target) // 64 + 1].mean()) if len(target) else 0.0
         sums = np.zeros((count, self.size + 2, self.size + 2))
         spans = [*self.spans, slice(self.size, None)]
-        for own, end, size in zip(sums, np.cumsum(sizes).tolist(), sizes.tolist(), strict=True):
-            for chunk in self.chunks(size):
-                rows = by_part[end - size : end][chunk]
+        starts = [0, *sizes.cumsum().tolist()]
+
+        def gather_part(part: int) -> None:
+            own, members = sums[part], by_part[starts[part] : starts[part + 1]]
+            for chunk in self.chunks(len(members)):
+                rows = members[chunk]
                 taken, tail = inputs.take(rows), np.ones((2, len(rows)))
                 np.subtract(target.take(rows), shift, out=tail[0])
                 pieces: list[Any] = [*(block.expand(taken) for block in self.blocks), tail.T]
@@ -106,6 +110,8 @@ class FeatureMap:
                     pieces = [piece * roots for piece in pieces]
                 for first, second in itertools.combinations_with_replacement(range(len(pieces)), 2):
                     own[spans[first], spans[second]] += dense(pieces[first].T @ pieces[second])
+
+        across_cores(gather_part, range(count), len(target) * self.size)
         for upper, lower in itertools.combinations(spans, 2):
             sums[:, lower, upper] = sums[:, upper, lower].mT
         return Moments.from_sums(sizes.astype(float), sums, shift)

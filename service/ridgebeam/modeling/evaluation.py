@@ -62,7 +62,7 @@ def evaluate(model: Model, table: Table, options: EvaluateOptions, against: Mode
             model.target.name.casefold(),
             model.target.type,
         ):
-            detail = f"against needs a model of the same target, {model.target.name!r}, not {against.target.name!r}."
+            detail = f"against needs a model of {model.target.name!r}, not of {against.target.name!r}."
             raise InvalidInput("conflicting_options", detail)
         others, more = _outcomes(against, table, options, None)
         warnings += [warning for warning in more if warning["code"] == "training_overlap"]
@@ -89,11 +89,11 @@ def _outcomes(
         if options.weight is None
         else Column(table.names[find_column(table.names, options.weight, "weight")], "number")
     )
-    readers = [column and Reader([column]) for column in (model.target, weight, segment)]
+    targets, readers = Reader([model.target]), [Reader([own]) if own else None for own in (weight, segment)]
     pieces, warnings, first_row = [], [], 0
     for batch in table.batches():
-        truth, weights, segments = (reader and reader.read(batch).values[:, 0] for reader in readers)
-        assert truth is not None
+        truth = targets.read(batch).values[:, 0]
+        weights, segments = (reader.read(batch).values[:, 0] if reader else None for reader in readers)
         usable, notices = usable_targets(
             truth, model.target, (options.target_min, options.target_max), first_row
         )

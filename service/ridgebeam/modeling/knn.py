@@ -29,8 +29,8 @@ def fit_knn(dataset: Dataset, rows: Sample, options: FitOptions, limits: Limits)
     dataset.require_held("method=knn")
     features, _ = plan_features(dataset.intake, rows, options.model_copy(update={"basis": "linear"}), limits)
     if len(rows.target) * features.size > MOST_CELLS // 4:
-        detail = f"method=knn would store {len(rows.target):,} rows of {features.size:,} terms; the limit is {MOST_CELLS // 4:,} cells."
-        raise InvalidInput("too_many_terms", detail)
+        detail = f"method=knn would store {len(rows.target):,} rows of {features.size:,} terms"
+        raise InvalidInput("too_many_terms", f"{detail}; the limit is {MOST_CELLS // 4:,} cells.")
     assert dataset.groups is not None
     counted = np.arange(len(rows.target)) if rows.weights is None else np.flatnonzero(rows.weights)
     rows, groups, splitter = rows.take(counted), dataset.groups[counted], dataset.intake.splitter
@@ -118,8 +118,8 @@ class _Fitter:
         return Scores(np.array(folds), np.mean(train, axis=0))
 
     def leave_one_out(self, members: Ints, groups: Ints, ks: list[int]) -> Scores:
-        """With many groups, one search with one scaling serves them all: each row passes over its own group."""
-        rule, shares = self.rule(members, ks[0]), np.bincount(groups, self.weights[members])
+        """With many groups, one search with one scaling serves all: each row passes over its own group."""
+        rule, shares = self.rule(members, ks[0]), np.bincount(groups, self.weights[members]).astype(float)
         if len(shares) <= _EXACT_LOO_GROUPS:
             rounds = (
                 (self.rule(members[groups != own], ks[0]), members[groups == own])

@@ -148,6 +148,7 @@ class Model(msgspec.Struct, frozen=True, dict=True):
         lower, upper = self.bounds(scored, options.interval) if options.interval else (None, None)
         ids: pa.Array[Any] | None = None if options.id is None else table.cells(options.id)
         errors = scored.problems if skip else None
+        scored.warnings.extend(table.whole().warnings)
         return Prediction(
             self.heading, values, lower, upper, options.id, ids, errors, scored.warnings, first_row
         )

@@ -43,7 +43,7 @@ def explain(model: Model, table: Table, options: ExplainOptions) -> dict[str, An
         answer["ids"] = table.cells(options.id).to_pylist()
     if options.on_error == "skip":
         answer["errors"] = [problem.problem() for problem in scored.problems]
-    return answer | {"warnings": scored.warnings}
+    return answer | {"warnings": [*table.warnings, *scored.warnings]}
 
 
 def comparables(model: Model, table: Table, options: ComparablesOptions) -> dict[str, Any]:
@@ -72,7 +72,7 @@ def comparables(model: Model, table: Table, options: ComparablesOptions) -> dict
         }
         for own in zip(found.tolist(), distances.tolist(), strict=True)
     ]
-    return {**model.heading, "rows": rows, "warnings": scored.warnings}
+    return {**model.heading, "rows": rows, "warnings": [*table.warnings, *scored.warnings]}
 
 
 def _similarity(model: Model, kept: KeptRows) -> tuple[Callable[[Inputs], Floats], Floats]:
@@ -84,7 +84,8 @@ def _similarity(model: Model, kept: KeptRows) -> tuple[Callable[[Inputs], Floats
     rule, space, training = model.rule, model.space, model.space.fill(kept.values)
     if not isinstance(rule, Linear):
         return rule.place, rule.place(training)
-    sizes = rule.contributions(training).std(axis=0)
+    sizes = np.abs(rule.contributions(training)).mean(axis=0)
+    low, high = training.values.min(axis=0), training.values.max(axis=0)
     sizes_by_level = sizes * space.categories
     levels = [
         (at, code)
@@ -96,6 +97,9 @@ def _similarity(model: Model, kept: KeptRows) -> tuple[Callable[[Inputs], Floats
     unit = float(np.sqrt(2 * sizes @ sizes)) or 1.0
 
     def place(inputs: Inputs) -> Floats:
+        inputs = inputs._replace(
+            values=np.where(space.categories, inputs.values, inputs.values.clip(low, high))
+        )
         numbers = (inputs.values - space.typical) * (sizes / space.spread)
         one_hot = (inputs.values[:, owners] == codes) * sizes[owners]
         return np.hstack([rule.contributions(inputs), numbers[:, ~space.categories], one_hot]) / unit

@@ -133,9 +133,9 @@ def _check(model: Model) -> None:
             rule.weights is None or rule.weights.shape == rule.targets.shape, "its row weights do not match"
         )
     if model.target.type == "category":
-        known = np.arange(len(model.target.levels))
+        labels = np.arange(len(model.target.levels))
         _require(
-            not isinstance(rule, Linear) and rule.votes and np.isin(rule.targets, known).all(),
+            not isinstance(rule, Linear) and rule.votes and np.isin(rule.targets, labels).all(),
             "a label is unknown",
         )
     if calibration := model.calibration:

@@ -114,7 +114,7 @@ class SolverReport(Answer):
 
 
 class Effect(Answer):
-    """How a typical row's prediction, or its logarithm, changes when this column alone takes each of `values`."""
+    """How a typical row's prediction, or its logarithm, changes as this column alone takes `values`."""
 
     column: str
     importance: float = Field(description="A share of 1, interactions included.")

@@ -7,7 +7,7 @@ import numpy as np
 from ridgebeam.core.arrays import Floats
 from ridgebeam.core.metrics import metrics
 
-_BANDS, _ROWS_IN_BAND, _BINS, _ROWS = 20, 5, 30, 20_000
+_BANDS, _ROWS_IN_BAND, _BINS, _ROWS = 20, 4, 30, 20_000
 
 
 def score_rows(
@@ -26,7 +26,9 @@ def residual_summary(truth: Floats, predicted: Floats, source: str) -> dict[str,
         return None
     size = len(truth) // count
     banded = predicted.argsort()[np.arange(count * size) * len(truth) // (count * size)].reshape(count, size)
-    spread = np.sort(truth[banded])[:, [size // 10, (size - 1) // 2, size - 1 - size // 10]].tolist()
+    ordered = np.sort(truth[banded])
+    between = ordered[:, 1:] / 2 + ordered[:, :-1] / 2  # so that no figure is one row's own
+    spread = between[:, [size // 10, size // 2 - 1, size - 2 - size // 10]].tolist()
     means = (predicted[banded].sum(axis=1) / size).tolist()
     bands = [
         {"rows": size, "predicted": mean, "low": low, "median": median, "high": high}
@@ -41,7 +43,7 @@ def residual_summary(truth: Floats, predicted: Floats, source: str) -> dict[str,
 
 
 def verdict(card: dict[str, Any], target: Floats, outputs: Floats) -> dict[str, str]:
-    """From the chosen candidate's scores, and from the training rows' outputs on the scale that was fitted."""
+    """From the chosen candidate's scores, and the training rows' outputs on the fitted scale."""
     chosen = card["cv"] and card["cv"]["curve"][card["cv"]["chosen"]]
     if not chosen or chosen["score"] is None or chosen["train_score"] is None:
         return {"fit": "unknown", "message": "There are too few rows to validate the model. Add more."}

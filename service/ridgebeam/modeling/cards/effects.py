@@ -33,7 +33,7 @@ class Probe(msgspec.Struct, frozen=True):
         cls, rule: Linear, space: InputSpace, inputs: Inputs, coordinates: tuple[int, int] | None
     ) -> "Probe":
         some = inputs.take(slice(None, None, len(inputs.values) // _ROWS + 1))
-        sizes = rule.contributions(some).std(axis=0)
+        sizes = np.abs(rule.contributions(some)).mean(axis=0)
         columns = np.argsort(-sizes, kind="stable")[:_COLUMNS].tolist()
         grids = [_grid(some, at, space) for at in columns]
         area = coordinates and _area(inputs.values[:, list(coordinates)], coordinates)
@@ -66,13 +66,15 @@ def _grid(inputs: Inputs, at: int, space: InputSpace) -> Floats:
     distinct, counts = np.unique(cells, return_counts=True)
     if space.categories[at]:
         return distinct[np.sort(np.argsort(-counts, kind="stable")[:_LEVELS])]
-    if len(distinct) <= _POINTS:
+    if len(distinct) < 3 or (len(distinct) <= _POINTS and (distinct == distinct.round()).all()):
         return distinct
-    return np.asarray(np.unique(np.linspace(*np.quantile(cells, [0.005, 0.995]), _POINTS)))
+    low, high = np.quantile(cells, [0.005, 0.995])
+    return np.asarray(np.unique(np.linspace(low, high, _POINTS)))
 
 
 def _area(places: Floats, columns: tuple[int, int]) -> Area:
-    edges = np.linspace(*np.quantile(places, [0.001, 0.999], axis=0), _MAP_STEPS + 1).T
+    low, high = np.quantile(places, [0.001, 0.999], axis=0)
+    edges = np.linspace(low, high, _MAP_STEPS + 1).T
     counts = np.pad(np.histogram2d(places[:, 0], places[:, 1], list(edges))[0], 1)
     nearby = np.lib.stride_tricks.sliding_window_view(counts, (3, 3)).sum(axis=(2, 3))
     return Area(columns, (edges[:, 1:] + edges[:, :-1]) / 2, nearby >= 3)

@@ -11,7 +11,7 @@ from ridgebeam.modeling.figures import finite, finite_list
 from ridgebeam.modeling.fitted import Fitted
 from ridgebeam.modeling.notices import notice
 from ridgebeam.modeling.plain.recipe import plan_features
-from ridgebeam.modeling.plain.search import Choice, Plan, Problem, choose, learning_curve, learning_sets
+from ridgebeam.modeling.plain.search import Choice, Plan, Problem, choose, learning_curve
 from ridgebeam.modeling.plain.trainers import DUAL_TERMS, MATRIX_TERMS, MOST_CELLS, Solved, solver_name
 from ridgebeam.modeling.plain.weights import Weights, settle_weights
 from ridgebeam.modeling.rows.dataset import Dataset, Treatment
@@ -31,10 +31,10 @@ def pose_problem(dataset: Dataset, treat: Treatment, options: FitOptions, limits
         dataset.require_held(f"loss={options.loss}")
     rows = treat(dataset.sample)
     features, degrees = plan_features(dataset.intake, rows, options, limits)
-    solver_name(options, features.size, dataset.scan.count, held)
+    solver_name(options, features.size, dataset.scan.size, held)
 
     # Moments are gathered for the highest degree that is worth a matrix.
-    most = min(MATRIX_TERMS, max(dataset.scan.count, 10 * DUAL_TERMS)) if held else features.size
+    most = min(MATRIX_TERMS, max(dataset.scan.size, 10 * DUAL_TERMS)) if held else features.size
     most = min(most, int(np.sqrt(MOST_CELLS / 2 / (splitter.count + 1))))
     within = [own for degree in degrees if (own := features.to_degree(degree)).size <= most]
     if len(within) < len(degrees):
@@ -86,11 +86,7 @@ def fit_plain(problem: Problem, columns: tuple[Column, ...]) -> Fitted:
         **_readable(features, weights, solved, choice, columns),
     }
     if plan.scored:
-        members = learning_sets(plan)
-        losses, train = trainer.validate(
-            members, plan.scored[-1:] * len(members), choice.grid[place : place + 1]
-        )
-        card["learning_curve"] = learning_curve(plan, members, losses[:, 0], train[:, 0])
+        card["learning_curve"] = learning_curve(plan, trainer, choice.grid[place : place + 1])
 
     notices = list(choice.notices)
     if weights.singular:
@@ -100,7 +96,7 @@ def fit_plain(problem: Problem, columns: tuple[Column, ...]) -> Fitted:
             else "The penalty shares the effect among them."
         )
         notices.append(notice("rank_deficient", f"Some terms are exact combinations of others. {answer}"))
-    if not card["solver"]["converged"]:  # type: ignore[index]
+    if not card["solver"]["converged"]:
         notices.append(notice("not_converged", f"The {trainer.solver} solver stopped short of the optimum."))
     return Fitted(
         Linear.of(features, solved.intercepts[-1, place], solved.weights[-1, :, place], solved.means[-1]),
@@ -180,7 +176,7 @@ def _order(features: FeatureMap, names: list[str]) -> list[int]:
 def plain_errors(
     dataset: Dataset, train: Sample, held_out: Sample, options: FitOptions, limits: Limits
 ) -> Floats:
-    """The squared errors on `held_out` of the best linear or polynomial model of `train`, on the scale given."""
+    """The squared errors on `held_out` of the best linear or polynomial model of `train`."""
     own = dataset._replace(sample=train, stream=None, groups=None)
     problem = _with_mean_weight_one(pose_problem(own, lambda rows: rows, options, limits))
     choice = choose(problem)

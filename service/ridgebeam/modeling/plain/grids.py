@@ -51,7 +51,8 @@ def scaled_grid(trainer: Trainer, members: Floats) -> Floats:
 
 def extension(grid: Floats, downwards: bool) -> Floats:
     """Three more decades, past the end where the best score lay."""
-    return grid[-1] * _falling(0.3, 1e-3, 6) if downwards else grid[0] * _falling(1e3, 3, 6)
+    high, low = (0.3 * grid[-1], 1e-3 * grid[-1]) if downwards else (1e3 * grid[0], 3 * grid[0])
+    return _falling(high, low, 6)
 
 
 def _falling(high: float, low: float, count: int) -> Floats:

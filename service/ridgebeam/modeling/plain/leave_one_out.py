@@ -19,7 +19,7 @@ def leave_one_out(trainer: Trainer, rows: Sample, groups: Ints, parameter: float
     options, features = trainer.options, trainer.features
     rows, count = rows._replace(folds=groups), int(groups.max()) + 1
     by_rows = RowTrainer(features, options, trainer.solver, rows, parameter)
-    shares = np.bincount(groups, by_rows.weights)
+    shares = np.bincount(groups, by_rows.weights).astype(float)
     # The closed form keeps one scaling for all rows, which matters only to a penalty on standardised terms.
     scaling_matters = options.standardize and grid.any()
     affordable = count <= _REFITS and count * features.size**3 <= _REFIT_WORK

@@ -79,7 +79,7 @@ def _searched_degrees(numbers: int, rows: int, options: FitOptions) -> list[int]
     if options.feature_map == "auto":
         return [
             1,
-            *(degree for degree in range(2, top + 1) if count_terms(numbers, degree) <= min(most, rows // 4)),
+            *(degree for degree in range(2, top + 1) if count_terms(numbers, degree) <= min(most, rows // 2)),
         ]
     squares = [2] if count_terms(numbers, 2) <= _ALWAYS_TRY_SQUARES_TO else []
     return [
@@ -99,7 +99,7 @@ def _check_size(terms: int, source: str, limits: Limits) -> None:
 
 def _expressions(texts: list[str], space: InputSpace, sample: Sample) -> FeatureMap:
     names = [column.name for column in space.columns]
-    places = {}
+    places: dict[str, int] = {}
     for text in texts:
         if not (used := parse(text).names):
             raise InvalidInput(

@@ -182,7 +182,14 @@ def _winner(means: Floats, errors: Floats, owners: list[int], options: FitOption
 def _try(problem: Problem, trainer: Trainer, given: Floats | None) -> tuple[Floats, Scores]:
     grid = scaled_grid(trainer, problem.plan.development) if given is None else given
     scores = _score(problem, trainer, grid)
-    for _ in range(2 if given is None and len(grid) > 1 and trainer.solver not in CLOSED_FORM else 0):
+    if given is not None or len(grid) == 1:
+        return grid, scores
+    if trainer.solver in CLOSED_FORM:  # end the grid where λ stops mattering, or rounding would choose
+        means = scores.folds.sum(axis=0)
+        matters = np.abs(means[:-1] - means[1:]) > 1e-9 * means[1:] + _ROUNDING / 100 * means[0]
+        end = len(grid) - int(matters[::-1].argmax()) if matters.any() else 1
+        return grid[:end], scores._replace(folds=scores.folds[:, :end], train=scores.train[:end])
+    for _ in range(2):
         means = scores.mean_and_error()[0]
         place = best(means)
         gain = means[1] - means[0] if place == 0 else means[-2] - means[-1]
@@ -223,21 +230,22 @@ def _edge_notices(given: Floats | None, tried: tuple[Floats, Scores], key: str) 
     ]
 
 
-def learning_sets(plan: Plan) -> Floats:
-    """Growing training sets (·, parts) for the last round, made of the parts nearest to the one that it scores."""
-    parts = np.flatnonzero(plan.members[-1])[::-1]
-    counts = (
-        np.arange(1, len(parts) + 1) if len(parts) <= 8 else np.unique(np.geomspace(1, len(parts), 8).round())
+def learning_curve(plan: Plan, trainer: Trainer, value: Floats) -> list[dict[str, Any]]:
+    """Errors against rows, at one value of λ. Each round trains on ever more of its parts, latest first."""
+    cheap = trainer.solver == "direct" and trainer.features.size <= 500 and plan.scheme != "time"
+    rounds, scored = plan.members[-5 if cheap else -1 :], plan.scored[-5 if cheap else -1 :]
+    most = int(rounds[-1].sum())
+    counts = np.arange(1, most + 1) if most <= 8 else np.unique(np.geomspace(1, most, 8).round())
+    members = rounds * (rounds[:, ::-1].cumsum(axis=1)[:, ::-1] <= counts[:, None, None])
+    losses = trainer.validate(members.reshape(-1, len(plan.sizes)), scored * len(counts), value)
+    scores, train = losses.reshape(2, len(counts), -1).sum(axis=2) / len(rounds)
+    points = zip(
+        (members.sum(axis=1) @ plan.sizes / len(rounds)).tolist(),
+        train.tolist(),
+        scores.tolist(),
+        strict=True,
     )
-    members = np.zeros((len(counts), len(plan.sizes)))
-    members[:, parts] = np.arange(len(parts)) < counts[:, None]
-    return members
-
-
-def learning_curve(plan: Plan, members: Floats, losses: Floats, train: Floats) -> list[dict[str, Any]]:
     return [
-        {"rows": int(rows), "train_score": finite(own), "score": finite(other)}
-        for rows, own, other in zip(
-            (members @ plan.sizes).tolist(), train.tolist(), losses.tolist(), strict=True
-        )
+        {"rows": round(rows), "train_score": finite(own), "score": finite(other)}
+        for rows, own, other in points
     ]

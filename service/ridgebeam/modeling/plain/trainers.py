@@ -5,8 +5,8 @@ simplest model to the freest: falling λ, or rising bounds under max_norm.
 """
 
 from collections.abc import Callable
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from ridgebeam.core.moments import Moments
 from ridgebeam.core.path import Path
 from ridgebeam.core.ridge import dual_ridge_path, ridge_path
 from ridgebeam.core.robust import robust_path
+from ridgebeam.core.threads import across_cores
 from ridgebeam.errors import InvalidInput
 from ridgebeam.features.block import Terms
 from ridgebeam.features.map import FeatureMap
@@ -28,9 +29,11 @@ from ridgebeam.schemas.options import FitOptions
 MATRIX_TERMS = 2000  # past this, solver=auto does without a terms × terms matrix where it can
 MOST_MATRIX_TERMS = 6000
 MOST_CELLS = 250_000_000  # in any one array
+_BATCH_CELLS = 250_000  # training sets are solved together while their matrices fit in the cache
 DUAL_TERMS = 100  # with fewer, the dual saves nothing
 CLOSED_FORM = ("direct", "dual")
 _ITERATIVE = {"cg": conjugate_gradient, "gd": gradient_descent}
+T = TypeVar("T")
 
 
 class Solved(NamedTuple):
@@ -40,6 +43,13 @@ class Solved(NamedTuple):
     lambdas: Floats  # (R, L)
     means: Floats  # (R, p): of the terms
     paths: list[Path]  # from an iterative solver
+
+    @staticmethod
+    def join(pieces: "list[Solved]") -> "Solved":
+        if len(pieces) == 1:
+            return pieces[0]
+        arrays = (np.concatenate(field) for field in list(zip(*pieces, strict=True))[:-1])
+        return Solved._make([*arrays, [path for piece in pieces for path in piece.paths]])
 
 
 def solver_name(options: FitOptions, terms: int, rows: int, held: bool) -> str:
@@ -56,7 +66,7 @@ def solver_name(options: FitOptions, terms: int, rows: int, held: bool) -> str:
         free_to_choose = held and options.solver == "auto" and options.max_norm is None
         name = "cg" if free_to_choose and terms > MATRIX_TERMS else "direct"
     if terms > MOST_MATRIX_TERMS and not (held and name in ("dual", *_ITERATIVE)):
-        detail = f"This fit needs a matrix of all {terms:,} terms, and the limit for that is {MOST_MATRIX_TERMS:,}."
+        detail = f"This fit needs a matrix of all {terms:,} terms; the limit is {MOST_MATRIX_TERMS:,}."
         raise InvalidInput(
             "too_many_terms", f"{detail} Ridge with solver=auto takes more, on a table held in memory."
         )
@@ -100,25 +110,29 @@ class MomentTrainer(NamedTuple):
         return view_moments(self.features, self.parts.pool(members), self.options)[1]
 
     def solve(self, members: Floats, grid: Floats) -> Solved:
-        return self._solve(self.parts.pool(members), grid)
+        return Solved.join(
+            self._in_batches(lambda some: self._solve(self.parts.pool(members[some]), grid), len(members))
+        )
+
+    def validate(self, members: Floats, scored: list[int], grid: Floats) -> Floats:
+        """Each round's mean losses (2, R, L): on the part that it scores, and on those that it trains on."""
+
+        def losses(some: slice) -> Floats:
+            training = self.parts.pool(members[some])
+            model = self._solve(training, grid)[:2]
+            return np.array([own.mean_squared_errors(*model) for own in (self.parts[scored[some]], training)])
+
+        return np.concatenate(self._in_batches(losses, len(members)), axis=1)
 
     def _solve(self, training: Moments, grid: Floats) -> Solved:
         view, system = view_moments(self.features, training, self.options)
         seen, lambdas, paths = solve_system(system, grid, self.options, self.solver)
         return Solved(*view.restore(seen), seen, lambdas, view.means, paths)
 
-    def validate(self, members: Floats, scored: list[int], grid: Floats) -> tuple[Floats, Floats]:
-        """Each round's mean losses (R, L) on the part that it scores, and on the parts that it trains on."""
-        step = max(MOST_CELLS // 16 // (self.features.size + len(grid)) ** 2, 1)
-        if len(members) > step:
-            pieces = [
-                self.validate(members[at : at + step], scored[at : at + step], grid)
-                for at in range(0, len(members), step)
-            ]
-            return np.vstack([piece[0] for piece in pieces]), np.vstack([piece[1] for piece in pieces])
-        training = self.parts.pool(members)
-        model = self._solve(training, grid)[:2]
-        return self.parts[scored].mean_squared_errors(*model), training.mean_squared_errors(*model)
+    def _in_batches(self, work: Callable[[slice], T], sets: int) -> list[T]:
+        step = max(_BATCH_CELLS // (self.features.size + 30) ** 2, 1)
+        batches = [slice(start, start + step) for start in range(0, sets, step)]
+        return across_cores(work, batches, sets * self.features.size**3 / 30)
 
 
 class RowTrainer:
@@ -135,8 +149,8 @@ class RowTrainer:
         self.weights = np.ones(len(rows.target)) if rows.weights is None else rows.weights
         held_terms = features.dense_size if solver in _ITERATIVE else features.size
         if len(rows.target) * held_terms > MOST_CELLS:
-            detail = f"This fit must hold {len(rows.target):,} rows of {held_terms:,} terms, and the limit is {MOST_CELLS:,} cells."
-            raise InvalidInput("too_many_terms", detail)
+            detail = f"This fit must hold {len(rows.target):,} rows of {held_terms:,} terms"
+            raise InvalidInput("too_many_terms", f"{detail}; the limit is {MOST_CELLS:,} cells.")
 
     @cached_property
     def terms(self) -> Terms:
@@ -150,9 +164,7 @@ class RowTrainer:
         return design, target - design.view.level[0], weights
 
     def solve(self, members: Floats, grid: Floats) -> Solved:
-        solved = [self._solve_one(own, grid) for own in members]
-        arrays = (np.concatenate(field) for field in list(zip(*solved, strict=True))[:-1])
-        return Solved._make([*arrays, [path for one in solved for path in one.paths]])
+        return Solved.join([self._solve_one(own, grid) for own in members])
 
     def _solve_one(self, members: Floats, grid: Floats) -> Solved:
         (design, target, weights), options, lambdas = self.design(members), self.options, grid[None]
@@ -173,11 +185,12 @@ class RowTrainer:
             ]
             seen, free_intercept = paths[0].weights[None], paths[0].intercepts
         elif self.solver in _ITERATIVE:
-            multiply: Callable[[Floats], Floats] = lambda w: design.transposed_times(
-                weights[:, None] * design.times(w)
-            )  # noqa: E731
             cross = design.transposed_times((weights * target)[:, None])[:, 0]
-            paths = [_ITERATIVE[self.solver](multiply, cross, float(weights @ target**2), grid)]
+            paths = [
+                _ITERATIVE[self.solver](
+                    partial(design.gram_times, weights), cross, float(weights @ target**2), grid
+                )
+            ]
             seen = paths[0].weights[None]
         else:
             roots = np.sqrt(weights)
@@ -192,7 +205,7 @@ class RowTrainer:
         intercepts, terms = design.view.restore(seen)
         return Solved(intercepts + free_intercept, terms, seen, lambdas, design.view.means, paths)
 
-    def validate(self, members: Floats, scored: list[int], grid: Floats) -> tuple[Floats, Floats]:
+    def validate(self, members: Floats, scored: list[int], grid: Floats) -> Floats:
         losses = np.empty((2, len(members), len(grid)))
         for at, (own, part) in enumerate(zip(members, scored, strict=True)):
             solved = self._solve_one(own, grid)
@@ -200,7 +213,7 @@ class RowTrainer:
             shares = np.array([self.rows.folds == part, own[self.rows.folds]]) * self.weights
             losses[:, at] = shares @ row_losses(residuals, self.options.loss, self.parameter)
             losses[:, at] /= shares.sum(axis=1, keepdims=True)
-        return losses[0], losses[1]
+        return losses
 
 
 Trainer = MomentTrainer | RowTrainer

@@ -187,11 +187,13 @@ class Design(NamedTuple):
         seen += self.shift
         return np.column_stack([seen, np.ones(len(seen))]) if self.view.constant else seen
 
-    def times(self, weights: Floats) -> Floats:
-        """ψ @ weights, for (q, k)."""
+    def gram_times(self, row_weights: Floats, weights: Floats) -> Floats:
+        """ψᵀ @ diag(row_weights) @ ψ @ weights, for (q, k)."""
         own = weights[: len(self.centres)]
         product: Floats = self.terms @ (own * self.view.gain[0, :, None]) + self.shift @ own
-        return product + weights[-1] if self.view.constant else product
+        return self.transposed_times(
+            row_weights[:, None] * (product + weights[-1] if self.view.constant else product)
+        )
 
     def transposed_times(self, rows: Floats) -> Floats:
         """ψᵀ @ rows, for (n, k)."""

@@ -33,7 +33,7 @@ class Weights(NamedTuple):
 
 
 def to_raw(features: FeatureMap, fitted: Floats, bound: bool = False) -> Floats:
-    """Intercepts and weights (1 + p, k) in the user's units. With `bound`, as if no part cancelled another."""
+    """Intercepts and weights (1 + p, k) in the user's units; with `bound`, as if nothing cancelled."""
     step, units = raw_origin(features)
     turn, constant = move(features, np.abs(step) if bound else -step)
     weights = fitted[1:] if turn is None else turn.T @ fitted[1:]
@@ -60,7 +60,7 @@ def settle_weights(
     sizes[sizes == 0] = 1
     even = system.gram / sizes / sizes[:, None]
     values, vectors = (part[0] for part in even_spectrum(even))
-    count = int(moments.rows[0])
+    count, rank = int(moments.rows[0]), int(np.count_nonzero(values)) + (options.intercept == "free")
     weights = weights._replace(
         singular=not values.all() and (lam == 0 or _numbers_collinear(features, even, count))
     )
@@ -68,7 +68,6 @@ def settle_weights(
     if options.penalty == "none" and options.loss == "squared":
         directions = _as_fitted(view, vectors / sizes[:, None] / np.sqrt(np.where(values > 0, values, 1)))
         level = np.eye(len(fitted), 1) * (options.intercept == "free") / np.sqrt(moments.weight[0])
-        rank = np.count_nonzero(values) + (options.intercept == "free")
         squares = _residual_squares(features, fitted, moments, rows)
         errors = _standard_errors(
             features, np.hstack([directions[:, values > 0], level]), squares, count - rank
@@ -87,16 +86,15 @@ def settle_weights(
         return weights
     if _expected_error(features, weights, values, lam / sizes.max() ** 2, options) <= _TOLERATED_ERROR:
         return weights
-    refined, rank = _refine(features, view, lam, rows, options)
+    refined, refined_rank = _refine(features, view, lam, rows, options)
     # Of a singular problem's many answers, the moments' is the shortest in the units that the penalty uses.
-    known = np.count_nonzero(values) + (options.intercept == "free")
-    if lam == 0 and refined.singular and rank <= known:
+    if lam == 0 and refined.singular and refined_rank <= rank:
         return weights
     return refined if lam == 0 else refined._replace(singular=weights.singular)
 
 
 def _numbers_collinear(features: FeatureMap, even: Floats, rows: int) -> bool:
-    """Under a penalty, levels that add up to 1 and terms that outnumber the rows are no cause for a warning."""
+    """Under a penalty, levels that add up to 1 and terms that outnumber the rows need no warning."""
     block = features.polynomial
     if block is None or block.degree > 1 or block.size >= rows:
         return False

@@ -1,6 +1,6 @@
 """The training rows, split and ready for passes over them, whether they are held or read in batches."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial, reduce
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 from ridgebeam.core.arrays import Floats, Ints
 from ridgebeam.core.moments import Moments
 from ridgebeam.errors import InvalidInput
-from ridgebeam.features.block import Inputs
+from ridgebeam.features.block import Block, Inputs
 from ridgebeam.features.inputs import InputSpace
 from ridgebeam.features.map import FeatureMap
 from ridgebeam.features.terms import Expressions
@@ -58,11 +58,12 @@ class Dataset(NamedTuple):
             treat,
             self.stream._replace(partitions=[], mapper=map),
         )
-        return reduce(Moments.__add__, self.stream.mapper(work, self.stream.partitions))
+        gathered: Iterable[Moments] = self.stream.mapper(work, self.stream.partitions)
+        return reduce(Moments.__add__, gathered)
 
     def require_held(self, what: str) -> None:
         if self.stream:
-            detail = f"{what} must hold every row, and this table of {self.stream.rows:,} rows is past max_held_cells."
+            detail = f"{what} must hold every row, and these {self.stream.rows:,} are past max_held_cells."
             raise InvalidInput("too_large_to_hold", f"{detail} Squared loss with folds streams at any size.")
 
 
@@ -80,7 +81,7 @@ def check_domain(features: FeatureMap, sample: Sample) -> None:
 
 
 def _gather_partition(
-    intake: Intake, blocks: list, treat: Treatment, stream: Stream, partition: tuple[Table, int]
+    intake: Intake, blocks: list[Block], treat: Treatment, stream: Stream, partition: tuple[Table, int]
 ) -> Moments:
     features, splitter = FeatureMap(blocks), intake.splitter
     samples = (
@@ -109,7 +110,7 @@ def load_dataset(
     rows = scan.rows
     require_rows(scan, roles)
 
-    splitter = Splitter.plan(rows, scan.count, options)
+    splitter = Splitter.plan(rows, scan.size, options)
     groups = None if stream else splitter.groups(rows.hashes, rows.keys)
     parts = splitter.by_content(rows) if groups is None else splitter.by_position(rows, groups)
     splitter.check(parts, options)

@@ -105,7 +105,7 @@ def _wanted_features(table: Table, options: FitOptions, named: dict[str, str]) -
 
 def _reason_to_leave_out(column: Column, options: FitOptions) -> str | None:
     if options.terms and column.type not in ("number", "date"):
-        detail = f"terms take numbers, and {column.name!r} is read as a {column.type}. If it is a number, say numeric={column.name}."
+        detail = f"terms take numbers, and {column.name!r} is a {column.type}. numeric= overrides that."
         raise InvalidInput("not_a_number", detail, column=column.name)
     return None if options.terms else column.reason
 

@@ -30,7 +30,7 @@ REMEMBERED_ROWS = 12_000_000  # of a longer table, the hashes of about this many
 
 class Scan(NamedTuple):
     rows: Labelled
-    count: int
+    size: int
     extent: Extent
     hashes: list[Hashes]
     checksum: int  # of all the rows, in any order
@@ -47,7 +47,7 @@ class Scan(NamedTuple):
     def join(cls, scans: "Sequence[Scan]") -> "Scan":
         return cls(
             Labelled.join([scan.rows for scan in scans]),
-            sum(scan.count for scan in scans),
+            sum(scan.size for scan in scans),
             reduce(Extent.__add__, (scan.extent for scan in scans)),
             [hashes for scan in scans for hashes in scan.hashes],
             sum(scan.checksum for scan in scans) % 2**64,

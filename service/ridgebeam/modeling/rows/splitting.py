@@ -40,7 +40,7 @@ class Splitter(msgspec.Struct, frozen=True):
                 "folds" if isinstance(options.cv, int) else options.cv, count, share, options.seed, linked
             )
         if splitter.count > MOST_FOLDS:
-            detail = f"{splitter.count:,} folds are more than the limit of {MOST_FOLDS:,}. For one row each, use cv=loo."
+            detail = f"{splitter.count:,} folds pass the limit of {MOST_FOLDS:,}. For one a row, use cv=loo."
             raise InvalidInput("too_many_folds", detail)
         return splitter
 
