@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 import time
 import uuid
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from ridgebeam.store.store import Store
 from ridgebeam.tables.opening import open_table
 from tests.servers import free_port
 
-__all__ = ["backend", "cluster", "postgres", "s3", "settings", "store"]
+__all__ = ["backend", "cluster", "postgres", "settings", "store"]
 
 LINEAR = {"model": "houses", "target": "price", "basis": "linear"}
 HOUSE = {"sqft": 1500, "beds": 3, "area": "North"}
@@ -85,8 +85,8 @@ class Postgres:
         return f"{server}/{name}"
 
 
-@pytest.fixture(scope="session")
-def postgres():
+@contextmanager
+def _running_postgres():
     _require("initdb", "pg_ctl")
     with tempfile.TemporaryDirectory() as folder:
         server = Postgres(Path(folder))
@@ -95,8 +95,8 @@ def postgres():
         server.crash()
 
 
-@pytest.fixture(scope="session")
-def s3():
+@contextmanager
+def _running_s3():
     """SeaweedFS with the bucket `models`. Gives the variables that lead to it."""
     _require("weed")
     obstore = pytest.importorskip("obstore")
@@ -125,8 +125,8 @@ def s3():
         command += " -master.volumeSizeLimitMB=1024 -volume.max=100 -s3 -s3.config=s3.json -s3.port.iceberg=0"
         command += " -filer.localSocket=filer.sock -s3.localSocket=s3.sock"
         arguments = [*command.split(), *(f"-{name}={port}" for name, port in ports.items())]
-        one_volume = {"PATH": os.environ["PATH"], "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}  # more take 15 s
-        server = subprocess.Popen(arguments, cwd=folder, env=one_volume, stderr=subprocess.DEVNULL)
+        bare = {"PATH": os.environ["PATH"]}
+        server = subprocess.Popen(arguments, cwd=folder, env=bare, stderr=subprocess.DEVNULL)
 
         def takes_a_file():
             assert server.poll() is None, "weed has stopped"
@@ -156,10 +156,23 @@ def _use_only(patch, variables):
         patch.setenv(name, value)
 
 
+@cache
+def _started_once(server, config):
+    """A session fixture would start again for each conftest that imports it."""
+    stack = ExitStack()
+    config.add_cleanup(stack.close)
+    return stack.enter_context(server())
+
+
 @pytest.fixture
-def cluster(postgres, s3, monkeypatch):
+def postgres(pytestconfig):
+    return _started_once(_running_postgres, pytestconfig)
+
+
+@pytest.fixture
+def cluster(postgres, pytestconfig, monkeypatch):
     """The settings of an empty store on PostgreSQL and S3."""
-    _use_only(monkeypatch, s3)
+    _use_only(monkeypatch, _started_once(_running_s3, pytestconfig))
     return {"database_url": postgres.new_database(), "artifact_url": f"s3://models/{uuid.uuid4().hex}"}
 
 

@@ -1,5 +1,6 @@
 """What runs inside a fit worker: a process of its own, at low priority, that dies with its server."""
 
+import gc
 import os
 import signal
 import threading
@@ -29,6 +30,7 @@ def prepare(server: int, niceness: int) -> None:
     for thread in [0, *(int(task.name) for task in Path("/proc/self/task").glob("*"))]:
         with suppress(OSError):
             os.setpriority(os.PRIO_PROCESS, thread, priority)
+    gc.freeze()  # loky collects garbage between tasks, and need not walk the libraries each time
 
 
 def _exit_with(server: int) -> None:

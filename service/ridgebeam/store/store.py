@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, Self
 
+import msgspec
 from sqlalchemy import Connection, select
 
 from ridgebeam.errors import Unavailable
@@ -90,7 +91,9 @@ class Store:
     ) -> dict[str, Any]:
         """Store a new version durably, and give its card."""
         check_name(name)
+        # joblib handles each object in Python, and a card has thousands: as text it is one.
         parts = {"model": storage.model_to_data(trained.model)}
+        parts["model"]["card"] = msgspec.json.encode(parts["model"]["card"]).decode()
         if trained.memory is not None:
             parts["memory"] = storage.memory_to_data(trained.memory)
         unique = uuid.uuid4().hex
@@ -174,7 +177,8 @@ class Store:
         with self._loading:  # many requests for a newly promoted version load it once
             if model := self._recall(key):
                 return model
-            model = storage.model_from_data(self._data(row, "model"))
+            data = self._data(row, "model")
+            model = storage.model_from_data(data | {"card": msgspec.json.decode(data["card"])})
             model = model.named(row.model, row.version, row.created_at)
             self._sizes[key] = row.artifacts["model"]["bytes"]
             while self._loaded and (
