@@ -180,13 +180,35 @@ def test_an_ambiguous_file_leads_to_the_option_that_settles_it(page, server, ref
     refusals.append(422)
     page.goto(server.url)
     rows = [f"0{1 + row % 9}/0{1 + row % 7}/2021,{100 + row}" for row in range(12)]
-    choose(page, "#read", "dates.csv", "\n".join(["sold,price", *rows]))
+    table = "\n".join(["sold,price", *rows])
+    choose(page, "#read", "first.csv", table)
     expect(page.locator("#read .error")).to_contain_text("sold")
     expect(page.get_by_label("Date order")).to_be_focused()
+    page.get_by_label("Date order").select_option("mdy")
+    expect(page.locator("#fit")).to_be_visible()
+    choose(page, "#read", "dates.csv", table)  # another file does not inherit the answer
+    expect(page.locator("#read .error")).to_contain_text("sold")
     page.get_by_label("Date order").select_option("dmy")
     press(page, "Fit model")
     expect(page.locator("h1")).to_have_text("dates, version 1")
     assert server.http.get("/models/dates").json()["options"]["date_order"] == "dmy"
+
+
+@pytest.mark.parametrize(
+    ("option", "text", "kind"),
+    [("Marks for a missing cell", "tbd; 12B", "number"), ("Columns that hold labels", "unit", "category")],
+)
+def test_a_stray_word_is_a_missing_cell_or_a_label(page, server, refusals, option, text, kind):
+    refusals.append(422)
+    page.goto(server.url)
+    rows = [f"{7 * row},{100 + row}" for row in range(40)]
+    choose(page, "#read", f"{kind}.csv", "\n".join(["unit,price", *rows, "12B,90"]))
+    expect(page.locator("#read .error")).to_contain_text("12B")
+    page.get_by_label(option).fill(text)
+    page.keyboard.press("Enter")
+    press(page, "Fit model")
+    expect(page.locator("h1")).to_have_text(f"{kind}, version 1")
+    assert server.http.get(f"/models/{kind}").json()["columns"][0]["type"] == kind
 
 
 def test_errors_show_beside_their_cause(page, server, examples, refusals):

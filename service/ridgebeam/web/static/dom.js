@@ -69,7 +69,11 @@ export function tableInput(form) {
   input.ondragenter = () => zone.classList.add("over");
   input.ondragleave = input.ondrop = () => zone.classList.remove("over");
   input.onchange = () => {
-    file = input.files[0];
+    const chosen = input.files[0];
+    if (file && file.name !== chosen.name) { // how one file was read must not decide another
+      for (const option of form.querySelectorAll("details [name]")) option.value = "";
+    }
+    file = chosen;
     input.value = ""; // or the same file, once mended, could not be chosen again
     zone.querySelector("b").textContent = file.name;
     zone.classList.add("filled");

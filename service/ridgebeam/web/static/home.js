@@ -6,6 +6,7 @@ import { count, day, error, number } from "./format.js";
 export function showHome(view) {
   const [reader, fitter] = view.querySelectorAll("form");
   const table = tableInput(reader);
+  reader.querySelector(".fields").append(reader.querySelector("#labels"));
   let changes = 0;
   onSubmit(reader, async () => {
     fitter.hidden = true;
@@ -78,7 +79,7 @@ function offerFit(form, { rows, columns: found, warnings }, { body, query }) {
       target: target.value,
       [basis.value === "knn" ? "method" : "basis"]: basis.value,
       exclude: names((each) => !kept(each)),
-      categorical: retyped("category"),
+      categorical: [...query.categorical, ...retyped("category")],
       numeric: retyped("number"),
       wait: "false",
     });
