@@ -1,4 +1,4 @@
-"""Fuzz the cell parsers: python fuzz/cells.py -max_total_time=60
+"""Fuzz the cell parsers: python fuzz/cells.py -max_total_time=60 -max_len=80 -len_control=0
 
 Any column is read or refused with our own error, and plain numbers mean what they mean to Python.
 """

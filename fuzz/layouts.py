@@ -1,4 +1,4 @@
-"""Fuzz the readers of CSV and JSON: python fuzz/layouts.py -max_total_time=60
+"""Fuzz the readers of CSV and JSON: python fuzz/layouts.py -max_total_time=60 -max_len=80 -len_control=0
 
 Any bytes are read or refused with our own error.
 """

@@ -1,4 +1,4 @@
-"""Fuzz the parser of `terms`: python fuzz/terms.py -max_total_time=60
+"""Fuzz the parser of `terms`: python fuzz/terms.py -max_total_time=60 -max_len=80 -len_control=0
 
 Any text is parsed or refused with our own error.
 """

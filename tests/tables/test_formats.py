@@ -141,6 +141,10 @@ def test_a_last_row_that_only_resembles_totals_is_kept(foot):
     assert opened(CLEAN + foot).rows == 4
 
 
+def test_small_numbers_that_add_up_by_chance_are_kept():
+    assert opened("area,beds\nN,1\nS,2\nN,3\n,6\n").rows == 4
+
+
 def test_a_header_may_leave_columns_unnamed():
     columns, _ = learned(",sqft,price\n0,900,200\n1,1500,310\n")
     assert columns["Unnamed: 0"].identifier

@@ -17,7 +17,7 @@ _NUMBER = re.compile(
     rf"(?:(?<=[.,])-)? ?(?P<percent>%?)([-)]?) ?{_CURRENCY}?(\)?)"
 )
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
-_TYPOGRAPHY = str.maketrans("−–’", "--'", "\0\u200b\u200e\u200f\ufeff")
+_TYPOGRAPHY = str.maketrans("−–’", "--'", "\0\x1a\u200b\u200e\u200f\ufeff")
 # Digits with no groups, in threes, or as in India.
 _DIGITS = {
     mark: re.compile(

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date
+from decimal import Decimal
 from typing import Any, TypeAlias
 
 import msgspec
@@ -11,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ridgebeam.core.arrays import Flags, Floats, Ints
+from ridgebeam.errors import InvalidInput
 
 Cells: TypeAlias = Any  # an Arrow array of any type, chunked or not
 
@@ -27,8 +30,8 @@ def cell_text(cell: Any) -> str | None:
         cell = cell.astype("M8[us]").item() if isinstance(cell, np.datetime64) else cell.item()
     if cell is None or isinstance(cell, str):
         return cell
-    if isinstance(cell, float):
-        text = repr(cell).removesuffix(".0")
+    if isinstance(cell, float | Decimal):
+        text = str(cell).lower().removesuffix(".0")
         return None if math.isnan(cell) else text + EXACT if "." in text and "e" not in text else text
     if isinstance(cell, date):
         return cell.isoformat()
@@ -40,12 +43,13 @@ def cell_text(cell: Any) -> str | None:
 def from_objects(cells: Sequence[Any]) -> Cells:
     """Python values as an array: of their own type if they share one, else as text."""
     kinds = set(map(type, cells)) - {type(None)}
-    if kinds <= {int, float} or kinds in ({str}, {bool}, {date}):
-        try:
-            return pa.array(cells)
-        except (pa.ArrowInvalid, OverflowError):  # an integer too long for a float
-            pass
-    return pa.array(list(map(cell_text, cells)), pa.string())
+    try:
+        if kinds <= {int, float} or kinds in ({str}, {bool}, {date}):
+            with suppress(pa.ArrowInvalid, OverflowError):  # an integer too long for a float
+                return pa.array(cells)
+        return pa.array(list(map(cell_text, cells)), pa.string())
+    except UnicodeEncodeError as fault:
+        raise InvalidInput("invalid_text", f"{fault.object[:80]!r} is not valid Unicode.") from None
 
 
 def is_text(kind: pa.DataType) -> bool:

@@ -105,13 +105,16 @@ def _is_total(row: list[str], columns: list[Cells], rows: int) -> bool:
     labelled = any(_SUMMARY.search(cell) for cell, _ in words)
     if rows < (2 if labelled else 5 if all(row) else 3) or len(words) > 1:
         return False
-    matches = []
+    matches, misses = list[str](), 0
     for cell, cells in zip(row, columns, strict=True):
-        if re.search(r"[1-9]", cell) and not _SUMMARY.search(cell):
-            matches.append(_sums_up(cell, cells[:rows], or_averages=labelled))
-            if not (matches[-1] or labelled or not all(row)) or matches.count(False) > 3:
-                return False
-    if sum(matches) < (1 if labelled or all(matches) else 2):
+        if not re.search(r"[1-9]", cell) or _SUMMARY.search(cell):
+            continue
+        if _sums_up(cell, cells[:rows], or_averages=labelled):
+            matches.append(cell)
+        elif (misses := misses + 1) > (3 if labelled or not all(row) else 0):
+            return False
+    by_chance = len("".join(matches)) < 3 or (misses and len(matches) < 2)  # as 6 under 1, 2 and 3
+    if not matches or (by_chance and not labelled):
         return False
     return not any(_occurs(cell, cells[:rows]) for cell, cells in words)
 

@@ -12,7 +12,7 @@ from ridgebeam.core.arrays import Floats
 from ridgebeam.errors import InvalidInput
 from ridgebeam.settings import Limits
 from ridgebeam.tables.cells.readings import Readings
-from ridgebeam.tables.cells.text import Cells, from_objects
+from ridgebeam.tables.cells.text import Cells, from_objects, joined
 from ridgebeam.tables.table import ArrowTable, Table, check_grid, check_rows, name_key, quoted, tidy_names
 
 
@@ -108,8 +108,8 @@ def _matrix(x: Any) -> np.ndarray[Any, Any]:
             if array is not None and array.type != pa.string()
             else np.fromiter(cells, object)
         )
-        return flat.reshape(len(rows), len(rows[0]) if rows else 0)
-    matrix = x.filled(np.nan) if isinstance(x, np.ma.MaskedArray) and x.dtype.kind == "f" else np.asarray(x)
+        return flat.reshape(len(rows), len(rows[0]) if rows else 1)
+    matrix = x.astype(float).filled(np.nan) if isinstance(x, np.ma.MaskedArray) else np.asarray(x)
     if matrix.ndim not in (1, 2):
         raise InvalidInput("not_a_table", "X must be an array of rows, each an array of values.")
     return matrix[:, None] if matrix.ndim == 1 else matrix
@@ -193,7 +193,7 @@ def plain(cells: Cells) -> Cells:
             return cells
         if kind.value_type == pa.string_view():
             return cells.cast(pa.dictionary(kind.index_type, pa.large_string()))
-        return plain(cells.cast(kind.value_type))
+        return plain(joined(cells).dictionary_decode())
     if kind == pa.string_view() or kind == pa.null():
         return cells.cast(pa.large_string())
     if kind == pa.float16():

@@ -45,8 +45,7 @@ def read_workbook(data: bytes, sheet: str | None, limits: Limits) -> ArrowTable:
             raise InvalidInput("ambiguous_sheet", f"The workbook has several tables. Pick one: {choices}")
         if not sheets:
             raise no_rows()
-        check_grid(sheets[0].height, sheets[0].width, limits)
-        grid = sheets[0].to_python(empty_as_none=True)
+        return _read_sheet(sheets[0], limits)
     except (
         calamine.CalamineError,
         zipfile.BadZipFile,
@@ -58,12 +57,6 @@ def read_workbook(data: bytes, sheet: str | None, limits: Limits) -> ArrowTable:
         raise InvalidInput(
             "invalid_file", f"This is not a readable xlsx workbook: {str(fault)[:200]}"
         ) from None
-    top, left = sheets[0].start or (0, 0)
-    for (first, column), (last, _) in sheets[0].merged_cell_ranges or ():
-        if first >= top and 0 <= column - left < len(grid[0]):
-            for row in grid[first - top + 1 : last - top + 1]:  # a cell merged down holds for each row
-                row[column - left] = grid[first - top][column - left]
-    return _from_grid(grid, top + 1, limits)
 
 
 def _check_size(data: bytes, limits: Limits) -> None:
@@ -88,7 +81,14 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1]))
 
 
-def _from_grid(grid: list[list[Any]], first_line: int, limits: Limits) -> ArrowTable:
+def _read_sheet(sheet: Any, limits: Limits) -> ArrowTable:
+    merged = sheet.merged_cell_ranges
+    check_grid(
+        sheet.height + sum(last - first for (first, _), (last, _) in merged) // sheet.width,
+        sheet.width,
+        limits,
+    )
+    grid, (top, left) = sheet.to_python(empty_as_none=True), sheet.start
     sample = [[(cell_text(cell) or "").removesuffix(EXACT) for cell in row] for row in grid[:SAMPLE_ROWS]]
     at = find_header(sample)
     lines = [
@@ -96,6 +96,10 @@ def _from_grid(grid: list[list[Any]], first_line: int, limits: Limits) -> ArrowT
         for number in range(at + 1, len(grid))
         if any(cell is not None and (type(cell) is not str or cell.strip()) for cell in grid[number])
     ]
+    for (first, column), (last, _) in merged:  # a cell merged down holds for each of its rows
+        if first - top > at and 0 <= column - left < sheet.width:
+            for row in grid[first - top + 1 : last - top + 1]:
+                row[column - left] = grid[first - top][column - left]
     names, columns = [], []
     for name, cells in zip(sample[at], zip(*(grid[number] for number in lines), strict=True), strict=False):
         if timedelta in set(map(type, cells)):
@@ -104,5 +108,5 @@ def _from_grid(grid: list[list[Any]], first_line: int, limits: Limits) -> ArrowT
             names.append(name)
             columns.append(from_objects(cells))
     return ArrowTable(
-        tidy_names(names, limits, first_line + at), columns, limits, lambda row: first_line + lines[row]
+        tidy_names(names, limits, top + at + 1), columns, limits, lambda row: top + lines[row] + 1
     )
