@@ -28,6 +28,11 @@ def price(model):
     return model.predict(open_table(HOUSE, {}, Limits()), PredictOptions()).values[0]
 
 
+def contents(store, key):
+    with store.files.open(key) as file:
+        return file.read()
+
+
 def row_of(store, reference):
     with store.database.connect() as db:
         return resolve(db, reference)
@@ -78,14 +83,14 @@ def test_every_change_reaches_another_readers_next_look(store, settings):
 def test_a_version_deleted_while_it_loads_gives_way_to_the_next(store, monkeypatch):
     store.add("houses", trained(1))
     store.add("houses", trained(2))
-    read = store.files.read
+    read = store.files.open
 
     def delete_then_read(key):
-        monkeypatch.setattr(store.files, "read", read)
+        monkeypatch.setattr(store.files, "open", read)
         store.delete("houses@2")
         return read(key)
 
-    monkeypatch.setattr(store.files, "read", delete_then_read)
+    monkeypatch.setattr(store.files, "open", delete_then_read)
     assert store.model("houses").card["version"] == 1
 
 
@@ -104,7 +109,7 @@ def test_a_flipped_bit_is_refused_for_that_version_alone(store, settings):
     store.add("houses", trained(2))
     row, choose = row_of(store, "houses@1"), random.Random(0)
     for artifact in row.artifacts.values():
-        whole = store.files.read(artifact["key"])
+        whole = contents(store, artifact["key"])
         for bit in choose.sample(range(8 * len(whole)), 5):
             flipped = bytearray(whole)
             flipped[bit // 8] ^= 1 << bit % 8
@@ -190,7 +195,7 @@ def test_a_file_of_several_pieces_comes_back_whole(store):
     content = random.Random(0).randbytes(Bucket.PIECE + 5)
     store.files.keep("inputs/large", content)
     with store.files.local("inputs/large") as path:
-        assert path.read_bytes() == store.files.read("inputs/large") == content
+        assert path.read_bytes() == contents(store, "inputs/large") == content
 
 
 def test_the_sweep_takes_only_files_that_no_process_holds(store):

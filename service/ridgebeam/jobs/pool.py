@@ -1,20 +1,25 @@
 """Fit workers, each behind an executor of its own, so that one can die or be killed and harm no other fit."""
 
+import logging
 import os
 import re
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, wait
+from traceback import format_exception
 from typing import Any, TypeVar
 
 from joblib.externals.loky import ProcessPoolExecutor
 
-from ridgebeam.errors import Unavailable
+from ridgebeam.errors import RidgebeamError, Unavailable
 from ridgebeam.jobs import worker
+from ridgebeam.jobs.queue import LeaseLost
 from ridgebeam.settings import Settings
 
 WORKER_DIED = "worker_died"
 
 Result = TypeVar("Result")
+
+log = logging.getLogger("ridgebeam.jobs")
 
 
 class Pool:
@@ -37,10 +42,19 @@ class Pool:
             self._idle.append(executor)
             result: Result = future.result()
             return result
+        except (RidgebeamError, LeaseLost):
+            raise
+        except MemoryError as error:
+            raise Unavailable("out_of_memory", "The fit needs more memory than the server has.") from error
         except BrokenExecutor as death:
             how = re.search(r"exit codes of the workers are \{(.+?)\}", str(death))
             detail = f"The process doing the fit died{f' with {how[1]}' if how else ''}."
             raise Unavailable(WORKER_DIED, f"{detail} The usual cause is too little memory.") from death
+        except Exception as error:
+            # Only the places are logged, since the message may quote a cell.
+            places = re.findall(r'(?m)^  File "(.+)", line (\d+)', "".join(format_exception(error)))
+            log.error("A fit raised %s, by way of %s", type(error).__name__, " ".join(map(":".join, places)))
+            raise RidgebeamError("internal_error", "The fit failed. The server's log says where.") from error
 
     def _start(self, task: Callable[..., Any], argument: Any) -> tuple[Any, Any]:
         while True:

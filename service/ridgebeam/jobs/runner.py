@@ -94,10 +94,13 @@ class Runner:
     def _take_jobs(self) -> None:
         while not self._stopping.is_set():
             lease = None
-            # A job whose end cannot be recorded is taken again when its lease runs out.
-            with suppress(Unavailable, LeaseLost):
+            try:
                 if lease := self.queue.take():
                     self._attempt(lease)
+            except (Unavailable, LeaseLost):
+                pass  # a job whose end was not recorded is taken again when its lease runs out
+            except Exception:
+                log.exception("Could not run the queue")
             if lease:
                 self.queue.drop_input(lease.job)
             else:
@@ -113,8 +116,6 @@ class Runner:
                 detail = f"The server stopped or died under this job {MAX_ATTEMPTS} times."
                 raise Unavailable("job_abandoned", f"{detail} The job may need more memory than there is.")
             self._pool.run(worker.run_job, lease, watch)
-        except LeaseLost:
-            pass
         except RidgebeamError as error:
             log.warning("Job %s, attempt %d: %s", *lease, error.code)  # a detail may quote a cell
             if error.code == STOPPING:
@@ -125,10 +126,6 @@ class Runner:
                 self.queue.retry(lease, error, self.settings.job_lease_seconds)
             else:
                 self.queue.fail(lease, error)
-        except Exception as error:
-            log.exception("Job %s, attempt %d", *lease)
-            detail = f"The fit failed with {type(error).__name__}. The server's log has the place."
-            self.queue.fail(lease, RidgebeamError("internal_error", detail))
 
     def _sweep(self) -> None:
         """Remove the tables that crashes left behind. One seen only once may be a job on its way in."""

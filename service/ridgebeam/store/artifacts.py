@@ -1,7 +1,6 @@
 """Plain data as checksummed joblib files. Nothing else in Ridgebeam dumps or loads one."""
 
 import hashlib
-import io
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -9,6 +8,7 @@ import joblib
 from joblib.numpy_pickle import NumpyUnpickler
 
 from ridgebeam.errors import Unavailable
+from ridgebeam.store.faults import failing_cleanly
 from ridgebeam.store.files import Folder
 
 DAMAGED = "damaged_artifact"
@@ -48,9 +48,11 @@ def load(files: Folder, artifact: Artifact, reference: str) -> Any:
                 raise damaged(f"holds {module}.{name}, which is not plain data")
             return super().find_class(module, name)
 
-    content = files.read(artifact["key"])
-    if content is None:
+    file = files.open(artifact["key"])
+    if file is None:
         raise damaged("is missing")
-    if digest(content) != artifact["sha256"]:
-        raise damaged("does not match its checksum")
-    return PlainUnpickler("", io.BytesIO(content), ensure_native_byte_order=True).load()
+    with failing_cleanly("read a file"), file:
+        if hashlib.file_digest(file, "sha256").hexdigest() != artifact["sha256"]:
+            raise damaged("does not match its checksum")
+        file.seek(0)
+        return PlainUnpickler("", file, ensure_native_byte_order=True).load()

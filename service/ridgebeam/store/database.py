@@ -148,7 +148,9 @@ class SQLite(Database):
 
     def close(self) -> None:
         super().close()
-        os.close(self._header)
+        if self._header >= 0:
+            os.close(self._header)
+            self._header = -1
 
 
 class PostgreSQL(Database):

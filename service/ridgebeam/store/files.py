@@ -1,6 +1,7 @@
 """Whole files by key, in a folder or an S3 bucket. A file is durable once put, and never changes."""
 
 import fcntl
+import io
 import os
 import shutil
 import tempfile
@@ -76,9 +77,10 @@ class Folder:
         """The file on this machine, to read."""
         yield self.root / key
 
-    def read(self, key: str) -> bytes | None:
+    def open(self, key: str) -> io.BufferedIOBase | None:
+        """None if there is no such file. Unlike `local`, it needs no room on this machine's disk."""
         with failing_cleanly("read a file"), suppress(FileNotFoundError):
-            return (self.root / key).read_bytes()
+            return (self.root / key).open("rb")
         return None
 
     def exists(self, key: str) -> bool:
@@ -134,9 +136,9 @@ class Bucket(Folder):
                 file.flush()
             yield Path(file.name)
 
-    def read(self, key: str) -> bytes | None:
+    def open(self, key: str) -> io.BufferedIOBase | None:
         with self._reaching(), suppress(FileNotFoundError):
-            return b"".join(self._pieces(key))
+            return io.BytesIO(b"".join(self._pieces(key)))
         return None
 
     def exists(self, key: str) -> bool:
