@@ -103,6 +103,7 @@ def test_a_frame_survives_being_sent_as_arrow(name):
         CLEAN.replace("North", '"North"').replace("area", '" area\n"'),
         CLEAN.replace("900", ' "900"'),
         "".join(f",{line}\n" for line in CLEAN.splitlines()),
+        CLEAN.replace("price\n", "price\n,(sq ft),$\n"),
         "sep=;\n" + CLEAN.replace(",", ";"),
         "Sales of 2021,,\nAll in dollars,,\n,,\n" + CLEAN,
         "Exported,2021-03-04\n" + CLEAN,
@@ -296,6 +297,7 @@ def test_short_text_is_decoded_rightly(text):
 
 
 def test_cells_are_kept_as_written_for_an_id():
+    assert repr(opened(SOURCES["xlsx"]).cells("zip")[0].as_py()) == "2360"
     assert opened("Key,n\n007,1\nNA,2\n").cells("key").to_pylist() == ["007", "NA"]
 
 

@@ -32,6 +32,7 @@ ADDRESSES = [f"{number} Mill Lane" for number in range(40)]
         ("month", ["01", "02", "12"] * 9, "number", None),
         ("class", ["1", "2", "1A"], "category", None),
         ("class", ["1"] * 500 + ["2", "4", "2B"], "category", None),
+        ("class", ["1", "2", "A", "B"] * 5, "category", None),
         ("kind", ["flat", "house", "flat", "barn", "3"], "category", None),
         ("area", ["North", "South", "East"], "category", None),
         ("address", ADDRESSES, "text", "free text"),
@@ -40,7 +41,7 @@ ADDRESSES = [f"{number} Mill Lane" for number in range(40)]
         ("rate", [0.1 + 0.2, 0.3], "number", "constant"),
         ("epoch", [1.7e12, 1.7e12 + 1], "number", None),
         ("town", ["Bern", "BERN"], "category", "constant"),
-        ("pool", ["x", ""], "category", None),
+        ("pool", ["x", "", "x"], "category", None),
         ("nothing", ["", "NA"], "number", "empty"),
     ],
 )
@@ -52,7 +53,14 @@ def test_type_and_reason(name, cells, kind, reason):
 
 @pytest.mark.parametrize(
     "cells",
-    [[2, 3, 4] * 9 + ["unknown"], [*UNIQUE, "12OO"], UNIQUE + ["ask"] * 60, [1.5, 2.5, 1.5, 2.5, "x"]],
+    [
+        [2, 3, 4] * 9 + ["unknown"],
+        [2, 3, 4] * 9 + ["x"],
+        [2, 3, 4] * 9 + ["3beds"],
+        [*UNIQUE, "12OO"],
+        UNIQUE + ["ask"] * 60,
+        [1.5, 2.5, 1.5, 2.5, "x"],
+    ],
 )
 def test_quantities_never_turn_into_a_category(cells):
     error = refusal(one_column(cells))

@@ -112,6 +112,13 @@ def test_plain_json_is_never_decoded_untyped(monkeypatch):
         assert reader.read(opened(body)).values.tolist() == [VALUES]
 
 
+@pytest.mark.parametrize("note", ["plain", "}, {" * 20])
+def test_a_long_array_of_records_keeps_every_row(note):
+    reader, rows = Reader(COLUMNS), [HOUSE | {"sqft": n, "note": note} for n in range(6000)]
+    for body in as_json(rows), as_json(rows), as_json({"rows": rows}):
+        assert reader.read(opened(body)).values[:, 0].tolist() == list(range(6000))
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_one_row_a_batch_and_every_format_agree(seed):
     rng = np.random.default_rng(seed)

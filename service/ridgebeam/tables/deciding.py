@@ -1,7 +1,8 @@
 """From the survey of a whole column to its type."""
 
 import re
-from typing import Any, Literal
+from itertools import compress
+from typing import Literal
 
 import numpy as np
 from msgspec.structs import replace
@@ -19,16 +20,15 @@ Role = Literal["categorical", "numeric", "target", "feature", "key"] | None
 
 NOISE = 1e-14  # a relative spread that rounding alone can make
 
-_CODE = re.compile(r"[^\W\d]{1,2}|(?=.*\d)(?=.*[^\W\d])[\w/-]{2,12}|\d+(?:[-/]\d+)+")
+_CODE = re.compile(r"(?=.{2,12}$)(?:[^\W\d]{0,2}[-/]?\d++)+[-/]?[^\W\d]{0,2}")  # 1A, R2-D, 3/4
+_LETTERS = re.compile(r"[^\W\d]{1,2}")
 
 
 def needs_spellings(name: str, role: Role, survey: Survey | None = None) -> bool:
     """Whether the type may hang on more than the cells' being numbers."""
     if role == "categorical" or (hint(name) and role not in ("numeric", "target")):
         return True
-    return survey is not None and (
-        survey.padded or max(survey.numbers.read, survey.dates.read) < survey.filled
-    )
+    return bool(survey and (survey.padded or max(survey.numbers.read, survey.dates.read) < survey.filled))
 
 
 def decide(blank: Column, survey: Survey, role: Role, max_levels: int) -> Column:
@@ -51,7 +51,7 @@ def decide(blank: Column, survey: Survey, role: Role, max_levels: int) -> Column
         column = with_levels(replace(column, levels=(), yes_no=True), survey, max_levels)
     if not column.levels:
         return replace(column, reason=EMPTY)
-    varies = len(column.levels) > 1 or 0 < survey.filled < survey.rows  # missing is a level too
+    varies = len(column.levels) > 1 or 1 < survey.filled < survey.rows  # missing is a level too
     return column if varies else replace(column, reason=CONSTANT)
 
 
@@ -80,19 +80,14 @@ def _kind(name: str, survey: Survey, role: Role) -> str:
         return "number"
     if role == "target":
         return "number" if dates == survey.filled or _are_quantities(survey) else "category"
-    if 2 * dates > survey.filled and (2 * numbers < dates or (named == "date" and survey.numbers.high < 1e8)):
-        if dates < numbers:
-            return "number"
-        return "date" if dates == survey.filled or (named in (None, "date") and role != "key") else "category"
+    strict = named in (None, "date") and role != "key"  # an odd cell is an error, not one more label
+    day_numbers = named == "date" and dates >= numbers and survey.numbers.high < 1e8
+    if 2 * dates > survey.filled and (2 * numbers < dates or day_numbers):
+        return "date" if dates == survey.filled or strict else "category"
     if numbers < survey.filled:
-        return (
-            "number" if named in (None, "date") and role != "key" and _are_quantities(survey) else "category"
-        )
-    if not survey.whole or survey.numbers.low < 0:
-        return "number"
-    return (
-        "category" if named in ("id", "code") or (survey.padded and not _nearly_unique(survey)) else "number"
-    )
+        return "number" if strict and _are_quantities(survey) else "category"
+    coded = named in ("id", "code") or (survey.padded and not _nearly_unique(survey))
+    return "category" if coded and survey.whole and survey.numbers.low >= 0 else "number"
 
 
 def _are_quantities(survey: Survey) -> bool:
@@ -101,18 +96,19 @@ def _are_quantities(survey: Survey) -> bool:
     if not (numbers and words and survey.spellings):
         return numbers > words
     readings = read_numbers(survey.spellings.text, ())
-    is_word = np.isnan(readings.either()) & ~readings.blank
-    different_words: list[Any] = survey.spellings.text.filter(is_word).to_pylist()
-    different_numbers = np.count_nonzero(~is_word & ~readings.blank)
-    if survey.whole and is_yes_no(
-        set(map(level_key, survey.spellings.text.filter(~readings.blank).to_pylist()))
-    ):
+    cells: list[str] = survey.spellings.text.filter(~readings.blank).to_pylist()
+    different_words = list(map(str.strip, compress(cells, np.isnan(readings.either()[~readings.blank]))))
+    different_numbers = len(cells) - len(different_words)
+    if len(cells) < 100 and is_yes_no(set(map(level_key, cells))):
         return False
-    if survey.whole and all(_CODE.fullmatch(word.strip()) for word in different_words):
+    common = words > 1 and 20 * words > survey.filled
+    if survey.whole and all(
+        _CODE.fullmatch(w) or (common and _LETTERS.fullmatch(w)) for w in different_words
+    ):
         few = different_numbers <= max(min(numbers // 2, 30), 10 if survey.numbers.high < 100 else 0)
         if few or (5 * words > survey.filled and len(different_words) > 2):
             return False
-    return bool(numbers >= words or different_numbers > max(2 * len(different_words), 4))
+    return numbers >= words or different_numbers > max(2 * len(different_words), 4)
 
 
 def _nearly_unique(survey: Survey) -> bool:

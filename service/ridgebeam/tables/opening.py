@@ -28,6 +28,7 @@ from ridgebeam.tables.table import NO_OPTIONS, ArrowTable, Table, no_rows
 _READ_OPTIONS = frozenset(ReadOptions.model_fields)
 _HEAD_BYTES = 1 << 20
 _STARTS_OBJECT = re.compile(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*\{")
+_ZIP = b"PK\x03\x04"
 _UTF16 = (b"\xff\xfe", b"\xfe\xff")
 
 
@@ -112,7 +113,7 @@ class _Document:
 
     def open(self) -> Table:
         data = self.file.document()
-        if data.startswith(b"PK"):
+        if data.startswith(_ZIP):
             return without_foot(read_workbook(data, self.sheet, self.file.limits))
         return open_json(as_utf8(data), self.file.limits)
 
@@ -121,11 +122,9 @@ class _Document:
 
     def pieces(self) -> Iterator[ArrowTable]:
         table = self.open()
-        yield (
-            table
-            if isinstance(table, ArrowTable)
-            else ArrowTable(table.names, table.to_arrow().columns, table.limits)
-        )
+        if not isinstance(table, ArrowTable):
+            table = ArrowTable(table.names, table.to_arrow().columns, table.limits)
+        yield table
 
     def split(self) -> list["_Document"]:
         return [self]
@@ -140,7 +139,7 @@ def _open_files(files: list[File], reading: ReadOptions, limits: Limits, content
 
 def _source(file: File, sheet: str | None, content_type: str | None) -> Source:
     head = next(file.blocks(_HEAD_BYTES), b"")
-    if head.startswith(b"PK\x03\x04"):
+    if head.startswith(_ZIP):
         return _Document(file, sheet)
     if sheet is not None:
         raise _no_workbook()
@@ -154,11 +153,9 @@ def _source(file: File, sheet: str | None, content_type: str | None) -> Source:
     head = head.removeprefix(b"\xef\xbb\xbf")
     if not head or head.isspace():
         raise InvalidInput("empty_body", "There is no table: the body or file is empty.")
-    if STARTS_JSON.match(head):
-        return (
-            Lines(file, None) if _STARTS_OBJECT.match(head) and is_json_lines(head) else _Document(file, None)
-        )
-    if "json" in (content_type or "") and b"\n" not in head.strip():
+    if _STARTS_OBJECT.match(head) and is_json_lines(head):
+        return Lines(file, None)
+    if STARTS_JSON.match(head) or ("json" in (content_type or "") and b"\n" not in head.strip()):
         return _Document(file, None)
     return Lines.delimited(file)
 

@@ -5,8 +5,9 @@ every format shares then read the table, or say what is wrong with it.
 """
 
 import math
+import re
 import struct
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import GenericAlias
 from typing import Annotated, Any
 
@@ -19,6 +20,9 @@ from ridgebeam.tables.cells.dates import iso_days
 from ridgebeam.tables.cells.levels import LevelLookup
 from ridgebeam.tables.column import Column
 from ridgebeam.tables.formats.json import JsonTable
+
+_SLICE_BYTES = 1 << 18
+_BETWEEN_RECORDS = re.compile(rb"\},\s*\{")
 
 
 class TypedJson:
@@ -71,8 +75,12 @@ class TypedJson:
 
     def read(self, table: JsonTable) -> Floats | None:
         try:
-            content = self._decode(table.body)
-            values = self._from_columns(astuple(content)) if self._by_column else self._from_records(content)
+            if self._by_column:
+                values = self._from_columns(astuple(self._decode(table.body)))
+            elif len(table.body) < _SLICE_BYTES or table.shape == "lines":
+                values = self._from_records(self._decode(table.body))
+            else:
+                values = np.vstack([self._from_records(self._decode(s)) for s in _slices(bytes(table.body))])
         except (ValueError, RecursionError):
             return None
         return values if 0 < len(values) <= table.limits.max_rows else None
@@ -94,6 +102,15 @@ class TypedJson:
                 convert = self._converters.get(index)
                 values[index] = _floats(list(map(convert, cells)) if convert else cells)
         return values.T
+
+
+def _slices(body: bytes) -> Iterator[bytes]:
+    """An array of records as arrays that fit the processor's cache. One cut inside a string is not JSON."""
+    start = body.index(b"[") + 1
+    while gap := _BETWEEN_RECORDS.search(body, start + _SLICE_BYTES):
+        yield b"[%s}]" % body[start : gap.start()]
+        start = gap.end() - 1
+    yield b"[" + body[start:]
 
 
 def _floats(cells: list[float | None]) -> Floats:

@@ -18,6 +18,7 @@ from ridgebeam.tables.table import ArrowTable, check_rows, tidy_names
 PARQUET, IPC_FILE, IPC_STREAM = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
 
 _ZSTD_FRAME, _LZ4_FRAME = 0xFD2FB528, 0x184D2204
+_NO_THREADS = pa.ipc.IpcReadOptions(use_threads=False)  # so the body needs no copy: see arrow_reader
 _BATCH_CELLS = 1 << 21
 _BATCH_BYTES = 1 << 30
 
@@ -63,9 +64,9 @@ class Columnar:
 
     def _batches(self, source: Any) -> Iterator[pa.RecordBatch]:
         if self.magic == IPC_STREAM:
-            yield from pa.ipc.open_stream(source)
+            yield from pa.ipc.open_stream(source, options=_NO_THREADS)
         elif self.magic == IPC_FILE:
-            reader = pa.ipc.open_file(source)
+            reader = pa.ipc.open_file(source, options=_NO_THREADS)
             yield from map(reader.get_batch, range(reader.num_record_batches))
         else:
             schema = self._parquet(source).schema
@@ -87,7 +88,8 @@ class Columnar:
     def _opened(self) -> Iterator[Any]:
         content = self.file.content
         try:
-            with arrow_reader(content) if isinstance(content, bytes) else pa.OSFile(str(content)) as source:
+            in_memory = arrow_reader if self.magic == PARQUET else pa.BufferReader
+            with in_memory(content) if isinstance(content, bytes) else pa.OSFile(str(content)) as source:
                 yield source
         except MemoryError:
             raise TooLarge(

@@ -14,7 +14,7 @@ import pyarrow.csv as arrow_csv
 from ridgebeam.errors import InvalidInput
 from ridgebeam.settings import Limits
 from ridgebeam.tables.cells.text import Cells
-from ridgebeam.tables.formats.layout import SAMPLE_ROWS, filled_rows, find_header
+from ridgebeam.tables.formats.layout import SAMPLE_ROWS, filled_rows, find_header, header_end
 from ridgebeam.tables.formats.streams import arrow_reader
 from ridgebeam.tables.table import ArrowTable, check_columns, check_grid, tidy_names
 
@@ -44,7 +44,8 @@ class Delimited:
         lines, rows = list(samples[separator]), list(samples[separator].values())
         check_columns(max(map(len, rows), default=0), limits)
         at = find_header(rows)
-        header, below = rows[at], rows[at + 1 :]
+        end = header_end(rows, at)
+        header, below = rows[at], rows[end + 1 :]
         kept = [
             place
             for place, name in enumerate(header)
@@ -52,7 +53,7 @@ class Delimited:
         ]
         names = tidy_names([header[place] for place in kept], limits, lines[at])
         widths = Counter(len(row) for row in below if len(row) >= len(header))
-        last_line = lines[at] + len(re.findall(r"\r\n?|\n", ",".join(header)))
+        last_line = lines[end] + len(re.findall(r"\r\n?|\n", ",".join(rows[end])))
         return cls(
             separator, last_line, max(widths, key=widths.__getitem__, default=len(header)), kept, names
         )

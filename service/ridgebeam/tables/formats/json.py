@@ -16,7 +16,7 @@ from ridgebeam.tables.table import ArrowTable, Table, no_rows, quoted
 
 Shape = Literal["records", "lines", "columns"]
 
-STARTS_JSON = re.compile(rb"(?:(?:```|//).*)?\s*(?:\{|\[\s*(?:[-\d\"{\[\]]|null|$))")
+STARTS_JSON = re.compile(rb"(?:(?:```|//).*+)?\s*+(?:\{|\[\s*(?:[-\d\"{\[\]]|null|$))")
 _ARRAY = re.compile(rb"\s*\[")
 _SECOND_LINE = re.compile(rb"\s*\{")
 _FAULTS = (msgspec.DecodeError, RecursionError, UnicodeDecodeError)

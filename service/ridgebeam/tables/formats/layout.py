@@ -14,9 +14,10 @@ from ridgebeam.tables.table import no_rows, quoted
 
 SAMPLE_ROWS = 200
 
-_FIGURE = re.compile(r"[\W\d]*\d[\W\d]*(?:[eT][-+:.\d]+Z?)?")
+_FIGURE = re.compile(r"(?=.{1,60}$)[\W\d]*\d[\W\d]*(?:[eT][-+:.\d]+Z?)?")
 _TOTAL = re.compile(r"(?:grand |sub-?)?(?:totals?|sum|summe|gesamt|totaal|totale|somme)\b", re.IGNORECASE)
 _SUMMARY = re.compile(r"\b(?:(?:sub)?totals?|sum|average|avg|mean|all)\b", re.IGNORECASE)
+_UNIT = re.compile(r"[(\[]\D+[23]?[)\]]|[$€£%]|usd|eur|(?:k?m|ft)[2²]|sq\.? ?ft|kg|km|years", re.IGNORECASE)
 _FOOT_ROWS = 12
 
 
@@ -25,6 +26,7 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
     numbers = [number for number, row in enumerate(rows) if "".join(row).strip()]
     if not numbers:
         raise no_rows()
+    numbers = numbers[: max(40, 2000 // len(rows[numbers[-1]]))]
     filled = [{n: cell.strip() for n, cell in enumerate(rows[number]) if cell.strip()} for number in numbers]
     figures = [{n for n, cell in cells.items() if _FIGURE.fullmatch(cell)} for cells in filled]
     body = [at for at, cells in enumerate(filled) if len(cells) > 1] or list(range(len(filled)))
@@ -37,15 +39,24 @@ def find_header(rows: Sequence[Sequence[str]]) -> int:
         if numeric and at + 1 < len(filled) and not figures[at + 1]:
             below = filled[at + 1]
             named = all(below.get(n, "").lower() not in MISSING for n in spanned.union(numeric[-1:]))
-            if named and (
-                numbers[at + 1] > numbers[at] + 1 or len(rows[numbers[at]]) > len(rows[numbers[at + 1]])
-            ):
+            gap = numbers[at + 1] - numbers[at] > 1
+            if named and (gap or len(rows[numbers[at]]) > len(rows[numbers[at + 1]])):
                 continue  # a note that happens to be as wide as the table
         worded_above = at > 0 and figures[at] and not figures[at - 1]
         if worded_above and (2 * len(filled[at - 1]) > len(cells) or len(figures[at]) == len(cells)):
             return numbers[at - 1]  # a header that leaves some column unnamed
         return numbers[at]
     return numbers[0]
+
+
+def header_end(rows: Sequence[Sequence[str]], header: int) -> int:
+    """The header's last row, which is the next one if that holds only units over figures."""
+    if len(rows) < header + 3:
+        return header
+    pairs = [
+        (a.strip(), b.strip()) for a, b in zip(rows[header + 1], rows[header + 2], strict=False) if a.strip()
+    ]
+    return header + bool(pairs and all(_UNIT.fullmatch(a) and _FIGURE.fullmatch(b) for a, b in pairs))
 
 
 def _mostly(rows: Sequence[Iterable[int]]) -> list[int]:

@@ -109,7 +109,7 @@ def _matrix(x: Any) -> np.ndarray[Any, Any]:
             else np.fromiter(cells, object)
         )
         return flat.reshape(len(rows), len(rows[0]) if rows else 1)
-    matrix = x.astype(float).filled(np.nan) if isinstance(x, np.ma.MaskedArray) else np.asarray(x)
+    matrix = np.ma.filled(x.astype(float), np.nan) if isinstance(x, np.ma.MaskedArray) else np.asarray(x)
     if matrix.ndim not in (1, 2):
         raise InvalidInput("not_a_table", "X must be an array of rows, each an array of values.")
     return matrix[:, None] if matrix.ndim == 1 else matrix

@@ -4,39 +4,36 @@ import io
 import re
 import zipfile
 import zlib
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
+import pyarrow as pa
+
 from ridgebeam.errors import InvalidInput
 from ridgebeam.settings import Limits
-from ridgebeam.tables.cells.text import EXACT, cell_text, from_objects
-from ridgebeam.tables.formats.layout import SAMPLE_ROWS, find_header
+from ridgebeam.tables.cells.text import EXACT, Cells, cell_text, from_objects
+from ridgebeam.tables.formats.layout import SAMPLE_ROWS, find_header, header_end
 from ridgebeam.tables.formats.streams import check_document, check_unzipped
 from ridgebeam.tables.table import ArrowTable, check_grid, name_key, no_rows, quoted, suggestion, tidy_names
 
+_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 _FILLED_CELL = re.compile(rb' r="([A-Z]{1,4})(\d{1,9})"(?!(?: [st]="\w+")* ?/>)')
 
 
 def read_workbook(data: bytes, sheet: str | None, limits: Limits) -> ArrowTable:
     import python_calamine as calamine
 
+    shown = calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible
     try:
         _check_size(data, limits)
         book = calamine.load_workbook(io.BytesIO(data))
-        visible = [
-            meta.name
-            for meta in book.sheets_metadata
-            if meta.typ == calamine.SheetTypeEnum.WorkSheet
-            and meta.visible == calamine.SheetVisibleEnum.Visible
-        ]
-        names = (
-            visible
-            if sheet is None
-            else [name for name in book.sheet_names if name_key(name) == name_key(sheet)]
-        )
-        if sheet is not None and not names:
-            detail = f"The workbook has no sheet {quoted(sheet)}.{suggestion(visible, sheet)}"
-            raise InvalidInput("unknown_sheet", detail)
+        names = [meta.name for meta in book.sheets_metadata if (meta.typ, meta.visible) == shown]
+        if sheet is not None:
+            detail = f"The workbook has no sheet {quoted(sheet)}.{suggestion(names, sheet)}"
+            if not (names := [name for name in book.sheet_names if name_key(name) == name_key(sheet)]):
+                raise InvalidInput("unknown_sheet", detail)
         sheets = [book.get_sheet_by_name(name, load_merged_cells=True) for name in names]
         sheets = [found for found in sheets if found.height > 1]
         sheets = [found for found in sheets if found.width > 1] or sheets  # one column is a page of notes
@@ -46,17 +43,9 @@ def read_workbook(data: bytes, sheet: str | None, limits: Limits) -> ArrowTable:
         if not sheets:
             raise no_rows()
         return _read_sheet(sheets[0], limits)
-    except (
-        calamine.CalamineError,
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        RuntimeError,
-        ValueError,
-    ) as fault:
-        raise InvalidInput(
-            "invalid_file", f"This is not a readable xlsx workbook: {str(fault)[:200]}"
-        ) from None
+    except (calamine.CalamineError, *_ZIP_FAULTS) as fault:
+        detail = f"This is not a readable xlsx workbook: {str(fault)[:200]}"
+        raise InvalidInput("invalid_file", detail) from None
 
 
 def _check_size(data: bytes, limits: Limits) -> None:
@@ -83,17 +72,14 @@ def _column_number(letters: bytes) -> int:
 
 def _read_sheet(sheet: Any, limits: Limits) -> ArrowTable:
     merged = sheet.merged_cell_ranges
-    check_grid(
-        sheet.height + sum(last - first for (first, _), (last, _) in merged) // sheet.width,
-        sheet.width,
-        limits,
-    )
+    repeated = sum(last - first for (first, _), (last, _) in merged)
+    check_grid(sheet.height + repeated // sheet.width, sheet.width, limits)
     grid, (top, left) = sheet.to_python(empty_as_none=True), sheet.start
     sample = [[(cell_text(cell) or "").removesuffix(EXACT) for cell in row] for row in grid[:SAMPLE_ROWS]]
     at = find_header(sample)
     lines = [
         number
-        for number in range(at + 1, len(grid))
+        for number in range(header_end(sample, at) + 1, len(grid))
         if any(cell is not None and (type(cell) is not str or cell.strip()) for cell in grid[number])
     ]
     for (first, column), (last, _) in merged:  # a cell merged down holds for each of its rows
@@ -102,11 +88,16 @@ def _read_sheet(sheet: Any, limits: Limits) -> ArrowTable:
                 row[column - left] = grid[first - top][column - left]
     names, columns = [], []
     for name, cells in zip(sample[at], zip(*(grid[number] for number in lines), strict=True), strict=False):
-        if timedelta in set(map(type, cells)):
-            cells = tuple(cell.total_seconds() if isinstance(cell, timedelta) else cell for cell in cells)
         if name.strip() or cells.count(None) < len(cells):
             names.append(name)
-            columns.append(from_objects(cells))
-    return ArrowTable(
-        tidy_names(names, limits, top + at + 1), columns, limits, lambda row: top + lines[row] + 1
-    )
+            columns.append(_typed(cells))
+    names = tidy_names(names, limits, top + at + 1)
+    return ArrowTable(names, columns, limits, lambda row: top + lines[row] + 1)
+
+
+def _typed(cells: Sequence[Any]) -> Cells:
+    """A workbook keeps every number as a float; an id of 7 should not come back as 7.0."""
+    array = from_objects([cell.total_seconds() if type(cell) is timedelta else cell for cell in cells])
+    with suppress(pa.ArrowInvalid):
+        return array.cast(pa.int64()) if array.type == pa.float64() else array
+    return array
