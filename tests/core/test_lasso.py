@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from sklearn.linear_model import Ridge, enet_path, lars_path
 
-from ridgebeam.core.lasso import elastic_net_path, lambda_for_norm
+from ridgebeam.core.constrained import lambda_for_norm
+from ridgebeam.core.lasso import elastic_net_path
 
 
 def problem(seed, kind):
@@ -84,6 +85,6 @@ def test_the_constrained_and_penalised_forms_agree(kind):
     lambdas = grid(design, target, 1e-3, 4)[1:]
     ridge = np.array([np.square(Ridge(strength).fit(design, target).coef_).sum() for strength in lambdas])
     lasso = np.abs(elastic_net_path(*moments(design, target), lambdas, 1.0).weights).sum(axis=0)
-    for l1_ratio, norms, top in [(0.0, ridge, np.inf), (1.0, lasso, grid(design, target, 1)[0])]:
-        found = lambda_for_norm(*moments(design, target), np.array([0, *norms, 1e20]), l1_ratio)
+    for is_lasso, norms, top in [(False, ridge, np.inf), (True, lasso, grid(design, target, 1)[0])]:
+        found = lambda_for_norm(*moments(design, target), np.array([0, *norms, 1e20]), is_lasso)
         np.testing.assert_allclose(found, [top, *lambdas, 0], rtol=1e-6)

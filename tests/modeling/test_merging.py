@@ -123,6 +123,12 @@ def test_a_streamed_fit_equals_the_held_one_and_ignores_partitions(tmp_path, mon
     assert_allclose(split.predict(frame), held.predict(frame), rtol=1e-9)
 
 
+def test_a_streamed_fit_validates_by_time(tmp_path):
+    frame, options = sales(2000), {"basis": "linear", "time": "age"}
+    expected = scores_of(ridgebeam.fit(frame, target="price", **options))
+    assert_allclose(scores_of(Model(streamed(written(tmp_path, frame), **options))), expected, rtol=1e-9)
+
+
 def test_a_streamed_update_equals_the_streamed_refit(tmp_path):
     old, new = sales(2000), sales(1500, 1, MORE_AREAS)
     paths = written(tmp_path, old, pd.concat([new, old[:50]]))
@@ -157,7 +163,7 @@ def test_streamed_predictions_and_scores_count_rows_in_the_whole_table(tmp_path)
 
 
 @pytest.mark.parametrize(
-    "options", [{"method": "knn"}, {"loss": "absolute"}, {"cv": "loo"}, {"time": "age"}, {"keep_rows": True}]
+    "options", [{"method": "knn"}, {"loss": "absolute"}, {"cv": "loo"}, {"keep_rows": True}]
 )
 def test_a_method_that_must_hold_every_row_says_so(tmp_path, options):
     with pytest.raises(InvalidInput, match="max_held_cells"):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import ridgebeam
-from ridgebeam.core.splits import link_rows, ordered_parts, shuffled_parts
+from ridgebeam.core.splits import link_rows, shuffled_parts, time_cuts
 from ridgebeam.errors import InvalidInput
 from tests.modeling.problems import codes_of, problem, sales, scores_of, weights_of
 
@@ -36,10 +36,8 @@ def test_links_chain_across_keys_and_a_missing_key_links_nothing():
     assert link_rows(6, [ids, cells]).tolist() == [0, 1, 0, 0, 2, 1]
 
 
-def test_time_parts_keep_their_order_and_their_ties():
-    times = np.random.default_rng(0).integers(0, 40, 300).astype(float)
-    parts = ordered_parts(times, 6, 0.2)
-    assert all(times[parts == part].max() < times[parts == part + 1].min() for part in range(6))
+def test_time_is_cut_into_even_stretches_before_the_test_rows():
+    assert time_cuts(np.random.default_rng(0).permutation(100) * 1.0, 4, 0.2).tolist() == [20, 40, 60, 80]
 
 
 def test_on_pure_noise_the_test_score_shows_no_skill():

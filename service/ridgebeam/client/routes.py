@@ -20,7 +20,7 @@ from ridgebeam.client.wire import Sink, Wire, refusal
 from ridgebeam.errors import Conflict, InvalidInput, RidgebeamError, Unavailable
 from ridgebeam.schemas.answers import Comparables, Evaluation, Explanation, Predictions
 from ridgebeam.schemas.card import Answer, Card
-from ridgebeam.schemas.columns import Columns
+from ridgebeam.schemas.columns import Columns, ColumnsOptions
 from ridgebeam.schemas.options import (
     ComparablesOptions,
     EvaluateOptions,
@@ -28,7 +28,6 @@ from ridgebeam.schemas.options import (
     FitOptions,
     Options,
     PredictOptions,
-    ReadOptions,
     UpdateOptions,
 )
 from ridgebeam.schemas.registry import (
@@ -126,7 +125,7 @@ class Routes:
 
     async def columns(self, /, table: Any, **options: Any) -> Columns:
         """How a table's columns would be read, with no fit."""
-        return _read(Columns, await self._post("/columns", table, ReadOptions.parse(options)))
+        return _read(Columns, await self._post("/columns", table, ColumnsOptions.parse(options)))
 
     async def infer(self, model: str, request: dict[str, Any]) -> dict[str, Any]:
         """A request and its answer in the Open Inference Protocol's JSON."""

@@ -7,9 +7,6 @@ With the weights' signs fixed the objective is a quadratic, so one linear solve 
 of coordinate descent. A weight that would change sign stops at exactly 0 and leaves the active set.
 """
 
-import math
-from collections.abc import Callable
-
 import numpy as np
 from scipy.linalg.lapack import dposv
 
@@ -103,45 +100,3 @@ class ActiveSet:
             weights[leaving] = signs[leaving] = 0
             if first:
                 pull = self.cross - self.gram.dot(weights)
-
-
-def lambda_for_norm(
-    gram: Floats, cross: Floats, total_squares: float, bounds: Floats, l1_ratio: float
-) -> Floats:
-    """The λ at which R(w) equals each of bounds (B,): 0 where it is slack, infinite for ridge within 0."""
-    if not cross.any():
-        return np.zeros(len(bounds))
-    if l1_ratio:
-        solver = ActiveSet(gram, cross, total_squares)
-
-        def norm(strength: float) -> float:
-            solver.solve(strength, l1_ratio)
-            weights = solver.weights
-            return float(l1_ratio * np.abs(weights).sum() + (1 - l1_ratio) * weights @ weights)
-
-        top = 2 * float(np.abs(cross).max()) / l1_ratio
-        return np.array([_crossing(norm, bound, top, top * ROUNDING) if bound else top for bound in bounds])
-    values, vectors = np.linalg.eigh(gram)
-    kept = values > values[-1] * len(values) * np.finfo(float).eps
-    values, parts = values[kept], cross @ vectors[:, kept]
-
-    def squared_norm(strength: float) -> float:
-        return float(np.square(parts / (values + strength)).sum())
-
-    length, floor = 2 * float(np.linalg.norm(cross)), values[0] * ROUNDING
-    return np.array([_crossing(squared_norm, b, length / b**0.5, floor) if b else math.inf for b in bounds])
-
-
-def _crossing(norm: Callable[[float], float], bound: float, high: float, floor: float) -> float:
-    """Where a falling `norm`, within `bound` at `high`, meets it; 0 if it is still within at `floor`."""
-    from scipy.optimize import brentq  # slow to import, and only this form needs it
-
-    while norm(high / 4) <= bound:
-        high /= 4
-        if high < floor:
-            return 0.0
-    if norm(high) >= bound:  # met to within rounding
-        return high
-    return float(
-        brentq(lambda strength: norm(strength) - bound, high / 4, high, xtol=high * 1e-13, disp=False)
-    )

@@ -61,13 +61,12 @@ def hashed_parts(keys: Hashes, count: int, test_share: float, seed: int) -> Ints
     return np.where((draws >> 32) < test_share * 2**32, count, (draws & 0xFFFFFFFF).astype(np.intp) % count)
 
 
-def ordered_parts(times: Floats, count: int, test_share: float) -> Ints:
-    """Consecutive stretches of time, the test part last. Rows of one moment stay together."""
+def time_cuts(times: Floats, count: int, test_share: float) -> Floats:
+    """When each part after the first begins. Parts are consecutive stretches of time, the test part last."""
     ordered = np.sort(times)
     development = len(times) - round(len(times) * test_share)
     starts = np.arange(1, count + 1) * development // count
-    cuts = np.append(ordered, np.inf)[starts]
-    return np.searchsorted(cuts, times, side="right")
+    return np.append(ordered, np.inf)[starts]
 
 
 def validation_rounds(weights: Floats, scheme: str) -> tuple[Floats, Ints]:

@@ -55,7 +55,7 @@ def fit(
         "model": options.model,
         "version": 0,
         "target": roles.target.name,
-        "rows": dataset.scan.size if fitted.moments is None else int(fitted.moments.rows.sum()),
+        "rows": dataset.scan.size,
         "method": options.method,
         "target_transform": "log" if treatment.log else "none",
         "options": options.given(),

@@ -13,8 +13,13 @@ LISTED_ROWS = 100
 
 
 def notice(code: str, message: str, rows: Ints | None = None, **more: Any) -> Notice:
-    where = {} if rows is None else {"rows": rows[:LISTED_ROWS].tolist(), "count": len(rows)}
-    return {"code": code, **more, **where, "message": message}
+    if rows is None:
+        return {"code": code, **more, "message": message}
+    return {"code": code, **more, **_about(message, rows[:LISTED_ROWS].tolist(), len(rows))}
+
+
+def _about(message: str, rows: list[int], count: int) -> Notice:
+    return {"rows": rows, "count": count, "message": f"{message} ({count:,} row{'s' * (count != 1)})"}
 
 
 def merge_notices(notices: Iterable[Notice]) -> list[Notice]:
@@ -24,7 +29,9 @@ def merge_notices(notices: Iterable[Notice]) -> list[Notice]:
         first = merged.setdefault(key := (later["code"], later.get("column")), later)
         if first is not later and "rows" in later:
             rows = (first["rows"] + later["rows"])[:LISTED_ROWS]
-            merged[key] = first | {"rows": rows, "count": first["count"] + later["count"]}
+            merged[key] = first | _about(
+                first["message"].rpartition(" (")[0], rows, first["count"] + later["count"]
+            )
     return list(merged.values())
 
 

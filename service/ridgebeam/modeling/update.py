@@ -79,9 +79,8 @@ def update(
                 target_total / (memory.target_total / np.exp(factor) + share * rows.total(np.exp(outputs)))
             )
         )
-    hashes = np.sort(
-        np.concatenate([memory.hashes, np.sort(np.concatenate(dataset.scan.hashes))]), kind="stable"
-    )
+    hashes = np.concatenate([memory.hashes, np.sort(np.concatenate(dataset.scan.hashes))])
+    hashes.sort(kind="stable")  # which merges two sorted runs in one pass
     kept = old.kept and old.kept.joined(KeptRows.of(rows, table, list(old.kept.notes)))
     model = replace(
         old, space=space, rule=fitted.final, log_mean_factor=factor, sketch=Sketch.of(hashes), kept=kept
@@ -93,7 +92,12 @@ def update(
         "The added rows, before they were learned.",
     )
     card = old.card | fitted.card | {"basis": old.card["basis"], "parent": old.card["version"], "version": 0}
-    card |= {"rows": int(fitted.moments.rows.sum()), "residuals": None, "ratio_study": None, "verdict": None}
+    card |= {
+        "rows": old.card["rows"] + dataset.scan.size,
+        "residuals": None,
+        "ratio_study": None,
+        "verdict": None,
+    }
     card["update"] = {
         "added": count,
         "skipped": skipped,

@@ -163,7 +163,7 @@ class Card(Answer):
     created_at: str | None = None
     parent: int | None = None
     target: str
-    rows: int
+    rows: int = Field(description="Those with a usable target, any that were set aside included.")
     method: Literal["linear", "knn"]
     basis: Literal["auto", "linear", "polynomial", "spline", "custom"] | None
     degree: int | None

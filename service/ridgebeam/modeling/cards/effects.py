@@ -68,8 +68,9 @@ def _grid(inputs: Inputs, at: int, space: InputSpace) -> Floats:
         return distinct[np.sort(np.argsort(-counts, kind="stable")[:_LEVELS])]
     if len(distinct) < 3 or (len(distinct) <= _POINTS and (distinct == distinct.round()).all()):
         return distinct
-    low, high = np.quantile(cells, [0.005, 0.995])
-    return np.asarray(np.unique(np.linspace(low, high, _POINTS)))
+    none = counts[0] > len(cells) / 5 and distinct[0] == 0  # a zero that means "none" stands apart
+    low, high = np.quantile(cells[cells > 0] if none else cells, [0.005, 0.995])
+    return np.asarray(np.unique(np.append(np.linspace(low, high, _POINTS), distinct[:1] if none else low)))
 
 
 def _area(places: Floats, columns: tuple[int, int]) -> Area:

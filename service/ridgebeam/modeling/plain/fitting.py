@@ -13,6 +13,7 @@ from ridgebeam.modeling.notices import notice
 from ridgebeam.modeling.plain.recipe import plan_features
 from ridgebeam.modeling.plain.search import Choice, Plan, Problem, choose, learning_curve
 from ridgebeam.modeling.plain.trainers import DUAL_TERMS, MATRIX_TERMS, MOST_CELLS, Solved, solver_name
+from ridgebeam.modeling.plain.view import check_raw_sizes
 from ridgebeam.modeling.plain.weights import Weights, settle_weights
 from ridgebeam.modeling.rows.dataset import Dataset, Treatment
 from ridgebeam.modeling.rules import Linear
@@ -32,6 +33,7 @@ def pose_problem(dataset: Dataset, treat: Treatment, options: FitOptions, limits
     rows = treat(dataset.sample)
     features, degrees = plan_features(dataset.intake, rows, options, limits)
     solver_name(options, features.size, dataset.scan.size, held)
+    check_raw_sizes(features, options)
 
     # Moments are gathered for the highest degree that is worth a matrix.
     most = min(MATRIX_TERMS, max(dataset.scan.size, 10 * DUAL_TERMS)) if held else features.size

@@ -11,8 +11,9 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from ridgebeam.core.arrays import Floats
+from ridgebeam.core.constrained import lambda_for_norm
 from ridgebeam.core.iterative import conjugate_gradient, gradient_descent
-from ridgebeam.core.lasso import elastic_net_path, lambda_for_norm
+from ridgebeam.core.lasso import elastic_net_path
 from ridgebeam.core.losses import row_losses
 from ridgebeam.core.moments import Moments
 from ridgebeam.core.path import Path
@@ -79,7 +80,7 @@ def solve_system(
     """The weights (R, q, L) and the λs (R, L) on R sets of normal equations."""
     sets = list(zip(*system, strict=True)) if options.max_norm or solver != "direct" else []
     if options.max_norm:
-        lambdas = np.array([lambda_for_norm(*own, grid, options.l1_share) for own in sets])
+        lambdas = np.array([lambda_for_norm(*own, grid, options.penalty == "lasso") for own in sets])
     else:
         lambdas = grid[None].repeat(len(system.cross), axis=0)
     if solver == "direct" or not system.cross.shape[1]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ridgebeam.core.arrays import Floats
 from ridgebeam.core.moments import Moments
+from ridgebeam.errors import InvalidInput
 from ridgebeam.features.map import FeatureMap
 from ridgebeam.schemas.options import FitOptions
 
@@ -51,6 +52,16 @@ def raw_origin(features: FeatureMap) -> tuple[Floats, Floats]:
         return np.zeros(0), units
     units[features.spans[-1]] = block.powers(block.scales[None])[0]
     return block.centres / block.scales, units
+
+
+def check_raw_sizes(features: FeatureMap, options: FitOptions) -> None:
+    if options.standardize and options.intercept != "none":
+        return
+    step, units = raw_origin(features)
+    sizes = np.append(units, units * move(features, np.abs(step) + 1)[1])
+    if not ((sizes < 1e100).all() and (units > 1e-100).all()):
+        detail = "Raw powers of these columns pass 1e±100. Rescale them, or standardise and fit an intercept."
+        raise InvalidInput("out_of_range", detail)
 
 
 def move(features: FeatureMap, step: Floats) -> tuple[Any, Floats]:

@@ -14,7 +14,7 @@ from ridgebeam.features.block import Block, Inputs
 from ridgebeam.features.inputs import InputSpace
 from ridgebeam.features.map import FeatureMap
 from ridgebeam.features.terms import Expressions
-from ridgebeam.modeling.rows.labelled import Labelled
+from ridgebeam.modeling.rows.labelled import LARGEST, Labelled
 from ridgebeam.modeling.rows.roles import Roles
 from ridgebeam.modeling.rows.scan import Scan, Stream, batches, label
 from ridgebeam.modeling.rows.splitting import Splitter
@@ -117,8 +117,8 @@ def load_dataset(
     space = InputSpace.learn(roles.features, rows.values, parts < splitter.count, scan.extent)
     intake = Intake(roles, space, splitter, _weight_unit(rows.weights, roles))
     dataset = Dataset(intake, scan, intake.sample(rows, parts, bool(scan.extent.gaps.any())), groups, stream)
-    if options.time or options.cv == "loo":
-        dataset.require_held("time" if options.time else "cv=loo")
+    if options.cv == "loo":
+        dataset.require_held("cv=loo")
     return dataset
 
 
@@ -128,6 +128,11 @@ def require_rows(scan: Scan, roles: Roles) -> None:
         raise InvalidInput(
             "no_rows", f"No rows are left to learn from. {causes}".strip(), column=roles.target.name
         )
+    sizes = np.fmax(-scan.extent.low, scan.extent.high)
+    for at in np.flatnonzero((sizes > LARGEST) | ((sizes < 1 / LARGEST) & (sizes > 0))):
+        name = roles.features[at].name
+        detail = f"The largest value in {name!r} is ±{sizes[at]:g}, outside {1 / LARGEST:g} to {LARGEST:g}."
+        raise InvalidInput("out_of_range", detail, column=name)
 
 
 def _weight_unit(weights: Floats | None, roles: Roles) -> float:

@@ -12,7 +12,7 @@ from ridgebeam.errors import InvalidInput
 from ridgebeam.modeling.notices import Notice, notice
 from ridgebeam.tables.column import Column
 
-LARGEST_TARGET = 1e70  # its fourth power, which a score's standard error needs, must be finite
+LARGEST = 1e70  # its fourth power, which a score's standard error needs, must be finite
 
 
 class Labelled(NamedTuple):
@@ -65,8 +65,8 @@ def usable_targets(
             rows = first_row + np.flatnonzero(outside)
             notices.append(notice("target_out_of_range", message, rows, column=column.name))
         usable &= ~outside
-    huge = usable & (np.abs(target) > LARGEST_TARGET)
-    refuse_any(huge, "out_of_range", f"is beyond ±{LARGEST_TARGET:g}", column, lambda at: first_row + at)
+    huge = usable & (np.abs(target) > LARGEST)
+    refuse_any(huge, "out_of_range", f"is beyond ±{LARGEST:g}", column, lambda at: first_row + at)
     return usable, notices
 
 

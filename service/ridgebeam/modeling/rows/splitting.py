@@ -4,10 +4,11 @@ from typing import Literal
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from ridgebeam.core.arrays import Floats, Hashes, Ints
 from ridgebeam.core.hashing import hash_rows
-from ridgebeam.core.splits import hashed_parts, link_rows, ordered_parts, shuffled_parts
+from ridgebeam.core.splits import hashed_parts, link_rows, shuffled_parts, time_cuts
 from ridgebeam.errors import InvalidInput
 from ridgebeam.modeling.rows.labelled import Labelled
 from ridgebeam.schemas.options import FitOptions
@@ -23,25 +24,26 @@ class Splitter(msgspec.Struct, frozen=True):
     seed: int
     copies_linked: bool  # whether identical rows are one observation
     folds: Floats | None = None  # the values of fold_column, ascending
+    cuts: Floats | None = None  # under `time`, when each part after the first begins
 
     @classmethod
     def plan(cls, rows: Labelled, total: int, options: FitOptions) -> "Splitter":
         share = TEST_SHARE * (total >= ROWS_FOR_A_TEST) if options.test_size is None else options.test_size
         linked = options.group is None and not _repeats_are_ordinary(rows)
         count = options.cv if isinstance(options.cv, int) else FOLDS
+        splitter = cls(
+            "folds" if isinstance(options.cv, int) else options.cv, count, share, options.seed, linked
+        )
         if options.fold_column and rows.order is not None:
             folds = np.unique(rows.order)
-            splitter = cls("given", len(folds), share, options.seed, linked, folds)
-        elif options.time:
-            scheme: Literal["holdout", "time"] = "holdout" if options.cv == "holdout" else "time"
-            splitter = cls(scheme, count + (scheme == "time"), share, options.seed, linked)
-        else:
-            splitter = cls(
-                "folds" if isinstance(options.cv, int) else options.cv, count, share, options.seed, linked
-            )
+            splitter = replace(splitter, scheme="given", count=len(folds), folds=folds)
+        elif options.time and options.cv != "holdout":  # the first stretch is never scored
+            splitter = replace(splitter, scheme="time", count=count + 1)
         if splitter.count > MOST_FOLDS:
             detail = f"{splitter.count:,} folds pass the limit of {MOST_FOLDS:,}. For one a row, use cv=loo."
             raise InvalidInput("too_many_folds", detail)
+        if options.time and rows.order is not None:
+            return replace(splitter, cuts=time_cuts(rows.order, splitter.count, share))
         return splitter
 
     def groups(self, hashes: Hashes, keys: Floats) -> Ints:
@@ -50,18 +52,19 @@ class Splitter(msgspec.Struct, frozen=True):
 
     def by_position(self, rows: Labelled, groups: Ints) -> Ints:
         """For a table in memory. Values play no part, so a column's unit cannot change the split."""
-        if rows.order is not None and self.folds is None:
-            return ordered_parts(rows.order, self.count, self.test_share)
-        return self._with_given_folds(rows, shuffled_parts(groups, self.count, self.test_share, self.seed))
+        return self._unless_ordered(rows, shuffled_parts(groups, self.count, self.test_share, self.seed))
 
     def by_content(self, rows: Labelled) -> Ints:
         """For a table in batches, where no row can look for its copies: its id decides, or else its cells."""
         keys = rows.hashes if self.copies_linked else rows.places.astype(np.uint64)
         if rows.keys.shape[1]:
             keys = np.where(np.isnan(rows.keys[:, 0]), keys, hash_rows(rows.keys[:, :1]))
-        return self._with_given_folds(rows, hashed_parts(keys, self.count, self.test_share, self.seed))
+        return self._unless_ordered(rows, hashed_parts(keys, self.count, self.test_share, self.seed))
 
-    def _with_given_folds(self, rows: Labelled, parts: Ints) -> Ints:
+    def _unless_ordered(self, rows: Labelled, parts: Ints) -> Ints:
+        """The time or fold column, if there is one, has the last word."""
+        if self.cuts is not None and rows.order is not None:
+            return self.cuts.searchsorted(rows.order, side="right")
         if self.folds is None or rows.order is None:
             return parts
         given = self.folds.searchsorted(rows.order).clip(max=self.count - 1)
