@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 
@@ -141,7 +142,7 @@ class Delimited:
 
 def open_quote(chunk: bytes, separator: str) -> int | None:
     """Where a quoted cell starts that the chunk does not close. A quote inside a cell, as in 5", is text."""
-    if b'"' not in chunk or chunk.count(b'"') % 2 == 0:
+    if b'"' not in chunk or np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord('"')) % 2 == 0:
         return None
     starts = rb"[^\r\n%s]" % re.escape(separator.encode())
     closed = re.match(rb'(?:[^"]++|(?<=%s)"|"(?:[^"]++|"")*+")*+' % starts, chunk)
