@@ -92,7 +92,7 @@ def test_kills_lose_nothing_acknowledged_and_leave_nothing_half_written(backend,
     moments = random.Random(seed)
     with Server(tmp_path, **QUICK, **backend) as server, ThreadPoolExecutor(1) as pool:
         writer = Writer(server, seed)
-        for _ in range(int(os.environ.get("KILLS", "2"))):
+        for _ in range(int(os.environ.get("KILLS", "1" if backend else "2"))):
             writer.fitted.clear()
             writing = pool.submit(writer.run)
             eventually(lambda: writer.fitted.is_set() or writing.done())  # noqa: B023

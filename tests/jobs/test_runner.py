@@ -4,7 +4,6 @@ import psutil
 import pytest
 
 from ridgebeam.errors import Busy, InvalidInput, NotFound, Unavailable
-from ridgebeam.jobs import runner as runner_module
 from ridgebeam.jobs.queue import MAX_ATTEMPTS, Queue
 from ridgebeam.jobs.runner import Runner
 from ridgebeam.settings import Settings
@@ -139,7 +138,7 @@ def test_a_job_under_which_servers_keep_dying_is_given_up(store):
 
 
 def test_tables_left_by_a_crash_are_swept_but_a_queued_jobs_is_kept(store, monkeypatch):
-    monkeypatch.setattr(runner_module, "SWEEP_SECONDS", 0.01)
+    store.settings = store.settings.model_copy(update={"job_lease_seconds": 0.01})
     monkeypatch.setattr(Queue, "take", lambda _: None)
     runner = Runner(store)
     job = runner.submit("fit", sales(), LATER).result()["job"]

@@ -137,5 +137,5 @@ class Runner:
                 remove_leftovers(self.store, found & suspects)
                 suspects = found
                 self.queue.forget_old()
-            if self._stopping.wait(SWEEP_SECONDS):
+            if self._stopping.wait(self.settings.job_lease_seconds if suspects else SWEEP_SECONDS):
                 return
