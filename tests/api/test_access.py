@@ -118,7 +118,7 @@ def test_a_key_admits_any_host_but_no_other_site(keyed):
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "prices.example"])
 @pytest.mark.parametrize("keys", [{}, {"read_key": "k"}, {"api_key": " "}])
 def test_it_will_not_start_beyond_loopback_without_a_key(host, keys, monkeypatch):
-    monkeypatch.delattr("uvicorn.Config")  # so that this test can never listen there
+    monkeypatch.delattr("socket.create_server")  # so that this test can never listen there
     with pytest.raises(InvalidInput, match="export RIDGEBEAM_API_KEY="):
         serve(Settings(host=host, **keys))
 

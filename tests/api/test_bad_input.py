@@ -34,6 +34,7 @@ CASES = {
     "a pickle": ("POST", "/models/bad/import", {"content": b"\x80\x04K\x01."}, 422, "export"),
     "no version": ("PUT", "/models/houses/aliases/live", {}, 422, "version"),
     "odd version": ("PUT", "/models/houses/aliases/live", {"content": '{"version": NaN}'}, 422, "version"),
+    "half a character": ("POST", FIT + '&defaults={"\\ud800": 1}', {"content": TABLE}, 422, "default"),
     "no route": ("GET", "/modles", {}, 404, "/docs"),
     "no file": ("GET", "/static/%2e%2e/report.py", {}, 404, "route"),
     "wrong method": ("GET", "/predict", {}, 405, "method"),

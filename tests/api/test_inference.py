@@ -127,6 +127,7 @@ GOOD = [
         ({"inputs": GOOD, "outputs": [{"name": "lower"}]}, b"", "no such output"),
         ({"inputs": GOOD, "parameters": {"intervall": 0.9}}, b"", "interval"),
         ({"inputs": GOOD, "parameters": {"model": "other"}}, b"", "model"),
+        ({"inputs": GOOD, "model_version": "2"}, b"", "version"),
         ({"inputs": GOOD}, b"extra", "length"),
         ({"inputs": [tensor(parameters={"binary_data_size": 8})]}, b"1234", "binary_data_size"),
         ({"inputs": [tensor(parameters={"binary_data_size": 4})]}, b"1234", "not FP64"),

@@ -136,6 +136,8 @@ def test_a_retried_write_gives_the_same_version(server):
         )
         assert answer(first, 201)["version"] == answer(second, 201)["version"]
     assert answer(server.http.get("/models/retried/versions"))["total"] == 3
+    answer(server.http.post("/models/retried/import", files={"file": exported}), 201)
+    assert predictions(server, NEW, "retried@3") == predictions(server, NEW, "retried@4")
     assert predictions(server, NEW, "retried@3") == predictions(server, NEW)
 
 

@@ -10,6 +10,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from ridgebeam.api.log import Entry, trace
 from ridgebeam.api.metrics import Metrics
+from ridgebeam.api.server import serve
+from ridgebeam.errors import Unavailable
+from ridgebeam.settings import Settings
 from tests.api.sales import HOUSE, SALES, answer, begun, csv, fit, predictions, problem
 from tests.servers import Server
 
@@ -44,6 +47,12 @@ def test_overload_is_refused_at_once_and_passes(small):
         assert int(response.headers["retry-after"]) > 0
         answer(small.http.get("/ready"))
     wait_for(lambda: small.http.post(PREDICT, json=HOUSE).is_success)
+
+
+def test_a_port_in_use_is_reported_before_the_store_is_touched(small, tmp_path):
+    with pytest.raises(Unavailable, match=r"port \d+: Address already in use\.$"):
+        serve(Settings(port=small.settings["port"], store=tmp_path / "store"))
+    assert not (tmp_path / "store").exists()
 
 
 def test_sigterm_finishes_the_requests_in_hand(small):

@@ -1,6 +1,7 @@
 """Puts one serving process together."""
 
 import gc
+import logging
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -36,6 +37,8 @@ def create_app(settings: Settings, metrics_folder: Path | None) -> Gate:
         with operations, threadpool_limits(1), threads:
             worker.runner.start()
             gc.freeze()  # or each full collection would pause to walk all the imported modules
+            host = f"[{settings.host}]" if ":" in settings.host else settings.host
+            logging.getLogger("ridgebeam").info("Serving on http://%s:%d", host, settings.port)
             yield
             worker.runner.stop()
 

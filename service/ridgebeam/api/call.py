@@ -1,6 +1,7 @@
 """One request in hand: its options, its body, and what the log will say of it."""
 
-from asyncio import get_running_loop, timeout
+import sys
+from asyncio import get_running_loop
 from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
@@ -31,7 +32,6 @@ Body = bytes | Path
 
 SMALL_BODY = 16 << 10
 _MEMORY_FOR_BODIES = 64 * MIB  # of all requests together; past it, those over 1 MiB go to disk
-_STALL_SECONDS = 60
 
 
 @dataclass
@@ -103,9 +103,9 @@ class Call:
         finally:
             self.worker.heap.release_when_quiet()
 
-    async def table(self, most_in_memory: int = _MEMORY_FOR_BODIES) -> Body:
+    async def upload(self, limit: int = sys.maxsize, most_in_memory: int = _MEMORY_FOR_BODIES) -> Body:
         """The raw body or a form's `file`, on disk if it is large. A form's other fields join `given`."""
-        headers, limit = self.headers, self.worker.settings.max_body_bytes
+        headers, limit = self.headers, min(limit, self.worker.settings.max_body_bytes)
         if headers.get(b"content-encoding", b"gzip").lower() not in (b"gzip", b"x-gzip", b"identity"):
             raise InvalidInput("invalid_encoding", "Of the values of Content-Encoding, only gzip is read.")
         content_type = headers.get(b"content-type", b"")
@@ -120,26 +120,20 @@ class Call:
             del headers[b"content-type"]  # it was the form's, not the table's
             return body
         if not 0 <= int(headers.get(b"content-length", -1)) <= min(SMALL_BODY, limit):
-            return await self._keep(self._chunks(limit), most_in_memory)
+            return await self.body(limit, most_in_memory)
         # Small bodies are most of the traffic, and nearly always come in one piece.
         message = await self._receive()
         first: bytes = message.get("body", b"")
-        return first if message.get("more_body") is False else first + whole(await self.message())
+        return first if message.get("more_body") is False else first + whole(await self.body(limit))
 
-    async def message(self, limit: int | None = None) -> Body:
-        """A body that cannot be read in batches, and so has a lower limit."""
-        settings = self.worker.settings
-        chunks = self._chunks(min(settings.max_body_bytes, limit or settings.max_document_bytes))
-        return await self._keep(chunks, _MEMORY_FOR_BODIES)
+    async def body(self, limit: int, most_in_memory: int = _MEMORY_FOR_BODIES) -> Body:
+        """The raw body, whatever its type and encoding."""
+        return await self._keep(self._chunks(min(limit, self.worker.settings.max_body_bytes)), most_in_memory)
 
     async def _chunks(self, limit: int) -> AsyncIterator[bytes]:
         size, declared = 0, int(self.headers.get(b"content-length", 0))
         while max(size, declared) <= limit:
-            try:
-                async with timeout(_STALL_SECONDS):
-                    message = await self._receive()
-            except TimeoutError:
-                raise InvalidInput("incomplete_body", f"No data came for {_STALL_SECONDS} seconds.") from None
+            message = await self._receive()
             if message["type"] == "http.disconnect":
                 raise ClientDisconnect
             size += len(message["body"])

@@ -1,13 +1,18 @@
-"""uvicorn sends an answer's head and body apart. Sending them together saves a sixth of a small request."""
+"""Two changes to how uvicorn handles a connection."""
 
 from asyncio import AbstractEventLoop, Transport
 from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+STALL_SECONDS = 60
+
 
 class _PairedWrites:
-    """A transport that holds a write until the next one, or else until the event loop's next turn."""
+    """A transport that holds a write until the next one, or else until the event loop's next turn.
+
+    uvicorn writes an answer's head and body apart. One system call for both saves a sixth of a small request.
+    """
 
     def __init__(self, transport: Transport, loop: AbstractEventLoop) -> None:
         self._transport, self._loop = transport, loop
@@ -35,5 +40,25 @@ class _PairedWrites:
 
 
 class Protocol(HttpToolsProtocol):
+    """Drops a connection whose request has stalled, which would keep its place and hold up a shutdown."""
+
+    _heard = False
+
     def connection_made(self, transport: Transport) -> None:  # type: ignore[override]
         super().connection_made(cast(Transport, _PairedWrites(transport, self.loop)))
+        self._watch = self.loop.call_later(STALL_SECONDS, self._check)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._watch.cancel()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes | memoryview) -> None:
+        self._heard = True
+        super().data_received(data)
+
+    def _check(self) -> None:
+        receiving = not self.cycle or (self.cycle.more_body and not self.cycle.response_started)
+        if receiving and not (self._heard or self.flow.read_paused):
+            self.transport.close()
+        self._heard = False
+        self._watch = self.loop.call_later(STALL_SECONDS, self._check)

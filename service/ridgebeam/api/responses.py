@@ -1,5 +1,6 @@
 """Answers and errors as HTTP responses."""
 
+import json
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -51,4 +52,5 @@ def problem_response(error: Exception, path: str) -> tuple[str, Response]:
         problem["error"] = problem["detail"]  # where the Open Inference Protocol has it
     status = problem["status"]
     headers = error.headers if isinstance(error, HTTPException) else _ERROR_HEADERS.get(status)
-    return problem["code"], Response(msgspec.json.encode(problem), status, headers, PROBLEM)
+    # Unlike msgspec, json can write any string that an error quotes, even half a surrogate pair.
+    return problem["code"], Response(json.dumps(problem), status, headers, PROBLEM)

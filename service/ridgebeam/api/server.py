@@ -1,6 +1,7 @@
 """Runs the service under uvicorn."""
 
 import signal
+import socket
 import sys
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from ridgebeam.api.access import Access
 from ridgebeam.api.app import create_app
 from ridgebeam.api.log import Log
 from ridgebeam.api.protocol import Protocol
+from ridgebeam.errors import Unavailable
 from ridgebeam.operations.service import Operations
 from ridgebeam.settings import Settings
 
@@ -20,25 +22,32 @@ from ridgebeam.settings import Settings
 def serve(settings: Settings) -> None:
     """Serve until SIGTERM or Ctrl-C, then finish the requests in hand."""
     Access(settings)
-    if settings.workers == 1:
-        # uvicorn raises the signal again once it has stopped. A stop that was asked for is no failure.
-        for stop in signal.SIGTERM, signal.SIGINT:
-            signal.signal(stop, lambda *_: sys.exit())
-        uvicorn.Server(_config(settings, None)).run()
-        return
-    Operations(settings).close()  # a store that cannot be opened is reported once, from here
-    Log()
-    with TemporaryDirectory(prefix="ridgebeam-metrics-") as folder:
-        config = _config(settings, Path(folder))
-        Multiprocess(config, sockets=[config.bind_socket()]).run()
+    with _listen(settings.host, settings.port) as listener:
+        if settings.workers == 1:
+            # uvicorn raises the signal again once it has stopped. A stop that was asked for is no failure.
+            for stop in signal.SIGTERM, signal.SIGINT:
+                signal.signal(stop, lambda *_: sys.exit())
+            uvicorn.Server(_config(settings, None)).run([listener])
+            sys.exit("Error: the server could not start.")
+        Operations(settings).close()  # a store that cannot be opened is reported once, from here
+        Log()
+        with TemporaryDirectory(prefix="ridgebeam-metrics-") as folder:
+            Multiprocess(_config(settings, Path(folder)), [listener]).run()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        reason = str(error.strerror).partition(" (")[0]
+        raise Unavailable("cannot_listen", f"Cannot listen on {host}, port {port}: {reason}.") from None
 
 
 def _config(settings: Settings, metrics_folder: Path | None) -> uvicorn.Config:
     return uvicorn.Config(
         partial(create_app, settings, metrics_folder),
         factory=True,
-        host=settings.host,
-        port=settings.port,
         workers=settings.workers,
         lifespan="on",
         http=Protocol,

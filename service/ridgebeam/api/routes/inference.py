@@ -93,7 +93,7 @@ def model_ready(call: CurrentCall, ref: Reference) -> dict[str, Any]:
 )
 async def infer(call: CurrentCall, ref: Reference) -> Response:
     """Send a tensor for each column, or one 2-D tensor. `parameters` takes the options of /predict."""
-    return await call.in_thread(_infer, call, ref, await call.message())
+    return await call.in_thread(_infer, call, ref, await call.body(call.worker.settings.max_document_bytes))
 
 
 router.include_router(of_model, prefix="/models/{name}")
@@ -108,8 +108,12 @@ def _infer(call: Call, ref: str, body: Body) -> Response:
     given = {
         name: value for name, value in (request.parameters or {}).items() if name not in _OF_THE_PROTOCOL
     }
-    if given.keys() & {"model", "id"}:
-        raise InvalidInput("unknown_option", "The options 'model' and 'id' are not taken here.")
+    if "id" in given:
+        raise InvalidInput(
+            "unknown_option", "There is no option 'id' here: the outputs are in the inputs' order."
+        )
+    if "model" in given or request.model_version not in (None, "", ref.partition("@")[2]):
+        raise InvalidInput("conflicting_options", "Here the path alone names the model and its version.")
     options = PredictOptions.parse(given)
 
     model = call.operations.model(ref)

@@ -13,6 +13,7 @@ from ridgebeam.errors import InvalidInput
 from ridgebeam.operations.service import AliasOptions, DeleteOptions
 from ridgebeam.schemas.card import Card
 from ridgebeam.schemas.merging import merge_options
+from ridgebeam.schemas.options import Options
 from ridgebeam.schemas.registry import Alias, Deleted, Job, JobList, ModelList, PageOptions, VersionList
 
 router = APIRouter(tags=["Models and jobs"])
@@ -68,7 +69,8 @@ async def export_model(call: CurrentCall, ref: Reference) -> Response:
 @router.post("/models/{name}/import", **documented(Card, status=201, body={OCTETS: BINARY}))
 async def import_model(call: CurrentCall, name: ModelName) -> Response:
     """Store an exported file as a new version."""
-    body, key = await call.message(), call.header(b"idempotency-key")
+    body, key = await call.upload(call.worker.settings.max_document_bytes), call.header(b"idempotency-key")
+    Options.parse(call.given)  # a form's other fields
     card = await call.in_thread(lambda: call.operations.import_model(name, whole(body), key))
     call.note(card)
     return created_response(card)
@@ -81,7 +83,7 @@ async def import_model(call: CurrentCall, name: ModelName) -> Response:
 async def set_alias(call: CurrentCall, name: ModelName, alias: AliasName) -> Response:
     """Promote or roll back. Every worker's next request sees it."""
     try:
-        body = msgspec.json.decode(whole(await call.message(SMALL_BODY)) or b"{}", type=dict[str, int])
+        body = msgspec.json.decode(whole(await call.body(SMALL_BODY)) or b"{}", type=dict[str, int])
     except ValueError:
         raise InvalidInput("invalid_json", 'The body must be JSON such as {"version": 3}.') from None
     version = merge_options(AliasOptions, call.given, body).version

@@ -70,7 +70,7 @@ async def fit(call: CurrentCall) -> Response:
 )
 async def predict(call: CurrentCall) -> Response:
     """One prediction for each row, in order: as JSON, or by `Accept` as CSV or Arrow."""
-    body, media_type = await call.table(), _negotiate(call.headers.get(b"accept", b""))
+    body, media_type = await call.upload(), _negotiate(call.headers.get(b"accept", b""))
     # Only a little plain JSON is sure to be quick enough for the event loop.
     if media_type == JSON and isinstance(body, bytes) and len(body) <= SMALL_BODY and body[:1] in b"{[":  # noqa: SIM102
         if answer := call.operations.predict_at_once(body, call.given):
@@ -129,7 +129,7 @@ async def columns(call: CurrentCall) -> Response:
 
 
 async def _submit(call: Call, kind: Kind) -> Response:
-    body = await call.table(most_in_memory=MIB)
+    body = await call.upload(most_in_memory=MIB)
     content_type, key = call.header(b"content-type"), call.header(b"idempotency-key")
     outcome = await call.in_thread(call.worker.runner.submit, kind, body, call.given, content_type, key)
     answer = await wrap_future(outcome)
@@ -141,7 +141,7 @@ async def _submit(call: Call, kind: Kind) -> Response:
 
 
 async def _answer(call: Call, operation: Callable[..., dict[str, Any]]) -> Response:
-    body = await call.table()
+    body = await call.upload()
 
     def work() -> Response:
         answer = operation(body, call.given, call.header(b"content-type"))
