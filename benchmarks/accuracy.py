@@ -1,7 +1,7 @@
 """The default fit, from the raw file, beside RidgeCV, LightGBM and CatBoost: error, intervals and time.
 
-Row i is in fold crc32(i) % 5. Errors are pooled over the folds; a large table uses fold 0 alone. The peers get
-what an analyst would give them: ids dropped, dates and postcodes typed, and the logarithm of a price.
+Row i is in fold crc32(i) % 5. Errors are pooled over the folds; a large table uses fold 0 alone. The peers
+get what an analyst would give them: ids dropped, dates and postcodes typed, and the logarithm of a price.
 """
 
 import tempfile

@@ -38,7 +38,7 @@ class Grids(msgspec.Struct, frozen=True, dict=True):
         return axes, 0.37 * depths[:, None], 1 - corners, keys, self.centre[:, None], -reach, reach
 
     def tents(self, inputs: Inputs) -> tuple[Floats, Floats]:
-        """The keys of the four nodes around each row on each grid, and their heights: both (4 · depths, n)."""
+        """The four nodes around each row on each grid: their keys and heights, both (4 · depths, n)."""
         axes, shifts, far_corners, keys, centre, low, high = self._plan
         places = inputs.values.T.take(self.columns, axis=0) - centre
         cells, within = np.divmod(axes @ np.minimum(np.maximum(places, low), high) + shifts, 1)

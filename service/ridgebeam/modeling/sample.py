@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
-from ridgebeam.core.arrays import Floats, Ints
+import numpy as np
+
+from ridgebeam.core.arrays import Flags, Floats, Ints
 from ridgebeam.features.block import Inputs
 from ridgebeam.tables.column import Column
 
@@ -22,3 +24,11 @@ class Sample(NamedTuple):
         weights = None if self.weights is None else self.weights[rows]
         inputs = self.inputs.take(rows)
         return Sample(self.columns, inputs, self.target[rows], weights, self.folds[rows], self.places[rows])
+
+    def where(self, chosen: Flags) -> "Sample":
+        return self if chosen.all() else self.take(np.flatnonzero(chosen))
+
+    def thinned(self, most: int) -> "Sample":
+        """At most so many rows, always the same ones. A stride would alias with a table that cycles."""
+        rows = len(self.target)
+        return self if rows <= most else self.take(np.sort(np.random.default_rng(0).permutation(rows)[:most]))

@@ -1,45 +1,24 @@
-"""The feature map, in two stages: an additive pilot shows what matters, and the full map spends terms there."""
+"""The feature map, in two stages: an additive pilot shows what matters, and terms are then spent there."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from ridgebeam.core.arrays import Floats
 from ridgebeam.core.moments import Moments
-from ridgebeam.features.block import MISSING
-from ridgebeam.features.curves import Curve
-from ridgebeam.features.levels import Levels
 from ridgebeam.features.map import FeatureMap
-from ridgebeam.modeling.auto import interactions
-from ridgebeam.modeling.auto.axes import Axis
+from ridgebeam.modeling.auto.axes import learn_axes
 from ridgebeam.modeling.auto.evidence import ridge, tune
-from ridgebeam.modeling.auto.parts import MOST_LEVELS, additive_parts, assemble, learn_axes
+from ridgebeam.modeling.auto.interactions import choose_products, column_factors
+from ridgebeam.modeling.auto.parts import MOST_LEVELS, additive_parts, assemble, number_columns
 from ridgebeam.modeling.auto.penalty import Penalty
 from ridgebeam.modeling.auto.place import Nodes
 from ridgebeam.modeling.rows.treatment import Trust
 from ridgebeam.modeling.rules import Linear
 from ridgebeam.modeling.sample import Sample
 
-PW, W, WN, P, PN, M0, M, MN, V, IT0, IT, HET, HQ, SL, MULT, SPL = (
-    8,
-    400,
-    0.5,
-    700,
-    0.8,
-    300,
-    1500,
-    0.4,
-    400,
-    3,
-    3,
-    0.5,
-    0.95,
-    6,
-    1.0,
-    5,
-)
+_FULL_WEIGHT = 0.95  # the share of rows that Huber's weights leave alone
 
 
 class Design(NamedTuple):
@@ -56,81 +35,54 @@ class Design(NamedTuple):
             return self
         return self._replace(moments=self.moments + gather(self.features, self.trust(sample)))
 
-    def retuned(self, rounds: int = 1) -> "Design":
-        return self._replace(penalty=tune(self.moments, self.penalty, rounds))
-
 
 def gather(features: FeatureMap, sample: Sample) -> Moments:
     return features.gather(sample.inputs, sample.target, sample.weights, np.zeros_like(sample.folds), 1)[0]
 
 
 def design(sample: Sample, coordinates: tuple[int, int] | None) -> Design:
-    """`sample.target` is on the scale to be fitted."""
-    rows, axes = len(sample.target), learn_axes(sample)
+    """`sample.target` is on the scale to be fitted. A block's terms grow with the rows, up to a cap."""
+    rows, axes = len(sample.target), learn_axes(sample.inputs, number_columns(sample))
     nodes = Nodes.around(sample, coordinates) if coordinates else None
-    broad = min(M0, rows // 4)
-    parts = additive_parts(sample, axes, min(PW * len(axes), rows // 4, 200), MOST_LEVELS)
-    features, penalty = assemble([*parts, *([nodes.coarse_surface(broad)] if nodes else [])])
+    parts = additive_parts(sample, axes, min(8 * len(axes), rows // 4, 200), MOST_LEVELS)
+    features, penalty = assemble([*parts, nodes.coarse_surface()] if nodes else parts)
     moments = gather(features, sample)
-    penalty = tune(moments, penalty, IT0)
+    penalty = tune(moments, penalty, _rounds(features))
     pilot = ridge(features, moments, penalty.lambdas())
+
     residuals = sample.target - pilot.predict(sample.inputs)
     trust = _learn_trust(pilot, penalty, sample, residuals)
     weighed = trust(sample)
-    pulls = residuals * weighed.weights
-
-    sizes = pilot.contributions(sample.inputs.take(slice(None, None, rows // 2000 + 1))).std(axis=0)
+    pulls = residuals * np.asarray(weighed.weights) / trust.bend
+    sizes = pilot.contributions(sample.thinned(2000).inputs).std(axis=0)
     strengths = sizes / (sizes.max() or 1)
-    factors = sorted(_factors(pilot, axes), key=lambda curve: -strengths[curve.column].round(6))
-    parts = additive_parts(sample, axes, min(int(WN * rows), W), MOST_LEVELS, strengths)
-    if factors:
-        numbers = {axis.column for axis in axes if axis.most_waves > 10} - set(coordinates or ())
-        parts.append(
-            interactions.choose_products(
-                sample.inputs.values, factors, numbers, strengths, pulls, min(int(PN * rows), P)
-            )
-        )
+
+    waves, products = (250, 400) if nodes else (400, 700)
+    parts = additive_parts(sample, axes, min(rows // 2, waves), MOST_LEVELS, strengths)
+    if factors := column_factors(pilot, axes, strengths):
+        amounts = {axis.column for axis in axes if axis.most_waves > 10} - set(coordinates or ())
+        count = min(rows * 4 // 5, products)
+        parts.append(choose_products(sample.inputs.values, factors, amounts, strengths, pulls, count))
     if nodes:
-        slopes = [
-            Curve(own.column, own.knots, own.shapes[:, :1])
-            for own in factors
-            if own.column not in nodes.grids.columns
-        ][:SL]
-        claims = strengths[[slope.column for slope in slopes]]
-        parts.append(
-            nodes.fine_surface(broad, min(M, int(MN * rows)), pulls, slopes, claims, min(V, rows // 8))
-        )
+        parts.append(nodes.fine_surface(pulls, factors, strengths))
     features, penalty = assemble(parts, penalty)
-    return Design(features, trust, gather(features, weighed), penalty).retuned(IT)
+    moments = gather(features, weighed)
+    return Design(features, trust, moments, tune(moments, penalty, _rounds(features)))
+
+
+def _rounds(features: FeatureMap) -> int:
+    """A round costs the cube of the terms, and a large map has the rows to need few."""
+    return 3 if features.size < 1100 else 2 if features.size < 1700 else 1
 
 
 def _learn_trust(pilot: Linear, penalty: Penalty, sample: Sample, residuals: Floats) -> Trust:
     """The pilot's terms, under a heavy penalty, predict the size of its own residuals."""
-    sizes = np.minimum(np.abs(residuals), np.quantile(np.abs(residuals), 0.99)) + 1e-300
+    sizes = np.abs(residuals) + 1e-12 * sample.target.std() + 1e-300
+    capped = np.minimum(sizes, np.quantile(sizes, 0.99))
     moments = gather(
-        pilot.features, sample._replace(target=sizes / np.average(sizes, weights=sample.weights))
+        pilot.features, sample._replace(target=capped / np.average(capped, weights=sample.weights))
     )
-    trust = Trust(pilot, ridge(pilot.features, moments, SPL * penalty.untuned().lambdas()), 1.0, 0.0)
-    bend = float(np.quantile(np.abs(residuals) / trust.noise(sample.inputs), HQ)) + 1e-300
-    trust = msgspec.structs.replace(trust, bend=bend)
-    shift = np.average(residuals, weights=sample.weights) - np.average(
-        residuals, weights=trust(sample).weights
-    )
-    return msgspec.structs.replace(trust, shift=float(shift))
-
-
-def _factors(pilot: Linear, axes: Sequence[Axis]) -> list[Curve]:
-    """What each column brings to a product: a number its slowest shapes, a category its levels' effects."""
-    factors = [axis.factors(interactions.FACTORS) for axis in axes]
-    levels = pilot.blocks[0]
-    if isinstance(levels, Levels):
-        for column in np.unique(levels.terms[:, 0]).tolist():
-            own = np.flatnonzero(levels.terms[:, 0] == column)
-            codes, shares = levels.terms[own, 1], levels.shares[own]
-            effects = pilot.weights[own] - shares @ pilot.weights[own]
-            if len(own) > 1 and (size := np.sqrt(shares @ effects**2)):
-                knots = np.arange(MISSING, codes.max() + 2)
-                shape = np.zeros((len(knots), 1))
-                shape[codes - int(MISSING), 0] = np.clip(effects / size, -3, 3)
-                factors.append(Curve(column, knots, shape))
-    return factors
+    trust = Trust(pilot, ridge(pilot.features, moments, 10 * penalty.untuned().lambdas()), 1.0, 0.0)
+    trust = replace(trust, bend=float(np.quantile(sizes / trust.noise(sample.inputs), _FULL_WEIGHT)))
+    before, after = (np.average(residuals, weights=own.weights) for own in (sample, trust(sample)))
+    return replace(trust, shift=float(before - after))

@@ -7,11 +7,13 @@ from scipy.sparse import csr_array
 
 from ridgebeam.core.arrays import Floats
 from ridgebeam.core.moments import Moments
+from ridgebeam.errors import InvalidInput
 from ridgebeam.features.map import FeatureMap
 from ridgebeam.modeling.auto.penalty import Penalty, prior_of
 from ridgebeam.modeling.rules import Linear
 
 _LEAST_LAMBDA = 1e-10  # of a term's sum of squares: less would lose the factorisation to rounding
+_STRIDE = 1.5  # MacKay's steps fall short
 
 
 def _factorise(moments: Moments, lambdas: Floats) -> tuple[Floats, Floats, Floats]:
@@ -21,12 +23,16 @@ def _factorise(moments: Moments, lambdas: Floats) -> tuple[Floats, Floats, Float
         lambdas, _LEAST_LAMBDA * (system.diagonal() + moments.weight * moments.means[:-1] ** 2)
     )
     system.flat[:: len(system) + 1] += lambdas
-    factor = lapack.dpotrf(system.T, lower=1, overwrite_a=1)[0]
+    factor = lapack.dpotrf(system.T, lower=1, overwrite_a=1)[0] if len(system) else system
     return factor, cho_solve((factor, True), moments.products[-1, :-1], check_finite=False), lambdas
 
 
 def ridge(features: FeatureMap, moments: Moments, lambdas: Floats) -> Linear:
     weights = _factorise(moments.with_mean_weight_one(), lambdas)[1]
+    if not np.isfinite(weights).all():
+        raise InvalidInput(
+            "out_of_range", "The weights are not finite: some values are too large or too small."
+        )
     return Linear.of(features, moments.means[-1] - moments.means[:-1] @ weights, weights, moments.means[:-1])
 
 
@@ -38,20 +44,17 @@ def tune(moments: Moments, penalty: Penalty, rounds: int) -> Penalty:
     amounts = csr_array(entries, (terms, len(penalty.names)), copy=True)
     centres, spreads = np.array([prior_of(name) for name in penalty.names]).T
     cross, squares = moments.products[-1, :-1], moments.products[-1, -1]
-    for _ in range(rounds if squares > 0 else 0):
+    for _ in range(rounds if terms and squares > 0 else 0):
         factor, weights, lambdas = _factorise(moments, penalty.lambdas())
         inverse = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
         freedom = np.clip(1 - lambdas * np.einsum("ij,ij->j", inverse, inverse), 1e-12, 1)
         noise = max(squares - weights @ cross, 1e-14 * squares) / moments.rows
         # At the optimum each group's weights are as large as the degrees of freedom that they use.
         sizes, step = lambdas * weights**2 / noise, np.zeros(len(centres))
-        for _ in range(NEWTON):
+        for _ in range(3):
             moved = sizes * np.exp(-(amounts @ step))
             slope = (moved - freedom) @ amounts / 2 - (penalty.effects + step - centres) / spreads**2
             bend = amounts.T @ (amounts * np.maximum(moved, (moved + freedom) / 2)[:, None]) / 2
             step += solve(bend.toarray() + np.diag(spreads**-2), slope, assume_a="pos", check_finite=False)
-        penalty = msgspec.structs.replace(penalty, effects=penalty.effects + step)
+        penalty = msgspec.structs.replace(penalty, effects=penalty.effects + _STRIDE * step)
     return penalty
-
-
-NEWTON = 3

@@ -1,4 +1,4 @@
-"""Blocks with the traits of their terms, and the ones that take a column at a time."""
+"""Blocks with the traits of their terms, and the blocks that take one column at a time."""
 
 import math
 from collections.abc import Sequence
@@ -6,17 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ridgebeam.core.arrays import Floats
+from ridgebeam.core.arrays import Floats, Ints
 from ridgebeam.features.block import Block
 from ridgebeam.features.curves import Curves
 from ridgebeam.features.gaps import Gaps
 from ridgebeam.features.levels import Levels, learn_levels
 from ridgebeam.features.map import FeatureMap
-from ridgebeam.modeling.auto.axes import Axis, learn_axis
+from ridgebeam.modeling.auto.axes import Axis
 from ridgebeam.modeling.auto.penalty import Penalty, Traits
 from ridgebeam.modeling.sample import Sample
 
-MOST_WAVES, MOST_LEVELS = 48, 1500
+MOST_LEVELS = 1500
+_MOST_WAVES = 48  # for one column
 
 
 class Part(NamedTuple):
@@ -25,17 +26,20 @@ class Part(NamedTuple):
 
 
 def assemble(parts: Sequence[Part], earlier: Penalty | None = None) -> tuple[FeatureMap, Penalty]:
-    return FeatureMap([part.block for part in parts]), Penalty.of(
-        [own for part in parts for own in part.traits], earlier
-    )
+    traits = [own for part in parts for own in part.traits]
+    return FeatureMap([part.block for part in parts]), Penalty.of(traits, earlier)
 
 
-def learn_axes(sample: Sample) -> list[Axis]:
-    numbers = [at for at, column in enumerate(sample.columns) if column.type != "category"]
-    return [axis for at in numbers if (axis := learn_axis(at, sample.inputs.values[:, at]))]
+def largest(scores: Floats, count: int) -> Ints:
+    """The places of the highest scores. Those that differ only by rounding keep their order."""
+    return np.argsort(-scores.astype(np.float32), kind="stable")[:count]
 
 
-def traits_of(kind: str, column: object, wave: int = 0) -> Traits:
+def number_columns(sample: Sample) -> list[int]:
+    return [at for at, column in enumerate(sample.columns) if column.type != "category"]
+
+
+def traits_of(kind: str, column: int | str, wave: int = 0) -> Traits:
     own = {kind: 1.0, f"column:{column}": 1.0, f"own:{kind} {column}": 1.0}
     return own | {"wiggle:curves": math.log(wave / 2)} if wave else own
 
@@ -43,35 +47,31 @@ def traits_of(kind: str, column: object, wave: int = 0) -> Traits:
 def additive_parts(
     sample: Sample, axes: Sequence[Axis], waves: int, levels: int, strengths: Floats | None = None
 ) -> list[Part]:
-    """Levels, curves and flags. The columns share about `waves` cosines, the stronger ones getting more."""
-    claims = np.array(
-        [math.sqrt(strengths[axis.column]) + 1e-9 if strengths is not None else 1.0 for axis in axes]
-    )
-    claims *= [axis.most_waves > 0 for axis in axes]
+    """Levels, curves and flags. The numbers share about `waves` cosines, the stronger ones getting more."""
+    claims = np.array([axis.most_waves > 0 for axis in axes], float)
+    if strengths is not None:
+        claims *= np.sqrt(strengths[[axis.column for axis in axes]])
     curves, curve_traits = [], []
     for axis, claim in zip(axes, claims / (claims.sum() or 1), strict=True):
-        count = min(round(waves * claim), axis.most_waves + (axis.most_waves > 0), MOST_WAVES)
+        count = min(int(waves * claim + 0.501), axis.most_waves, _MOST_WAVES)
         curves.append(axis.curve(count))
         curve_traits += [traits_of("lines", axis.column)]
         curve_traits += [traits_of("curves", axis.column, wave + 1) for wave in range(count)]
-        curve_traits += [traits_of("flags", axis.column)] * len(axis.spikes)
+        curve_traits += [traits_of("flags", axis.column)] * len(axis.common)
 
-    is_category = np.array([column.type == "category" for column in sample.columns], bool)
-    level_block = _levels(sample, np.flatnonzero(is_category).tolist(), levels)
-    missing = sample.inputs.missing
-    gaps = np.arange(0) if missing is None else np.flatnonzero(missing.any(axis=0) & ~is_category)
+    level_block, missing = _levels(sample, levels), sample.inputs.missing
+    gaps = [at for at in number_columns(sample) if missing is not None and missing[:, at].any()]
     return [
         Part(level_block, [traits_of("levels", column) for (column,) in level_block.owners()]),
         Part(Curves(curves), curve_traits),
-        Part(Gaps(gaps), [{"flags": 1.0, f"own:gap {column}": 1.0} for column in gaps]),
+        Part(Gaps(np.array(gaps, np.intp)), [{"flags": 1, f"own:gap {column}": 1} for column in gaps]),
     ]
 
 
-def _levels(sample: Sample, categories: list[int], most: int) -> Levels:
-    """Terms for the commonest levels. The table's other levels, here or not, are pooled at no effect."""
+def _levels(sample: Sample, most: int) -> Levels:
+    """Terms for the commonest levels. The table's other levels, in these rows or not, have no effect."""
+    categories = [at for at, column in enumerate(sample.columns) if column.type == "category"]
     block = learn_levels(sample.inputs.values, categories, most)
-    every = {(at, code) for at in categories for code in range(len(sample.columns[at].levels))}
-    pooled = sorted(
-        every.union(map(tuple, block.references.tolist())).difference(map(tuple, block.terms.tolist()))
-    )
-    return Levels(block.terms, np.array(pooled, np.intp).reshape(-1, 2), block.shares)
+    terms, others = (set(map(tuple, own.tolist())) for own in (block.terms, block.references))
+    others |= {(at, code) for at in categories for code in range(len(sample.columns[at].levels))}
+    return Levels(block.terms, np.array(sorted(others - terms), np.intp).reshape(-1, 2), block.shares)

@@ -21,6 +21,7 @@ PRIORS = {
     "all": (0.0, 3.0),
     "lines": (-3.0, 1.5),
     "curves": (-5.0, 1.5),
+    "contrasts": (-5.5, 1.5),
     "flags": (-3.5, 1.5),
     "levels": (-3.0, 1.5),
     "pairs": (-6.5, 1.5),
@@ -66,7 +67,8 @@ class Penalty(msgspec.Struct, frozen=True):
         return msgspec.structs.replace(self, traits=self.traits[terms], amounts=self.amounts[terms])
 
     def lambdas(self) -> Floats:
-        return np.exp(-np.clip((self.effects[self.traits] * self.amounts).sum(axis=1), -30, 30))
+        logs: Floats = -(self.effects[self.traits] * self.amounts).sum(axis=1)
+        return np.exp(logs.clip(-30, 30))
 
     def untuned(self) -> "Penalty":
         return msgspec.structs.replace(self, effects=np.array([prior_of(name)[0] for name in self.names]))

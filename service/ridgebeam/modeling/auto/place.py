@@ -14,16 +14,15 @@ from ridgebeam.core.arrays import Floats, Ints
 from ridgebeam.errors import InvalidInput
 from ridgebeam.features.curves import Curve
 from ridgebeam.features.surface import Grids, Surface
-from ridgebeam.modeling.auto.parts import Part
+from ridgebeam.modeling.auto.parts import Part, largest
 from ridgebeam.modeling.auto.penalty import Traits
 from ridgebeam.modeling.sample import Sample
 from ridgebeam.schemas.options import FitOptions
 from ridgebeam.tables.table import find_column
 
 _DEPTHS = 13
-FADE = 0.4
-VFADE = 0.2
-TAU = 0.3
+_BROAD, _NODES = 300, 1500  # the most nodes in the pilot's surface, and in the full one
+_SLOPES, _SLOPE_NODES = 6, 400
 # For each coordinate: its option, its bound in degrees, its short names, and its names on a projected map.
 _COORDINATES = (
     ("latitude", 90, {"lat", "lati", "latitud", "breitengrad"}, {"northing", "ycoord", "ycoordinate"}),
@@ -35,9 +34,7 @@ def find_coordinates(sample: Sample, options: FitOptions) -> tuple[int, int] | N
     """The latitude and longitude columns: as given, else by name, else by values that look like a region."""
     names = [column.name for column in sample.columns]
     numbers = [at for at, column in enumerate(sample.columns) if column.type == "number"]
-    low, middle, high = np.quantile(
-        sample.inputs.values[:: len(sample.target) // 5000 + 1], [0.02, 0.5, 0.98], axis=0
-    )
+    low, middle, high = np.quantile(sample.thinned(5000).inputs.values, [0.02, 0.5, 0.98], axis=0)
     size, span = np.maximum(-low, high), high - low
     regional = [at for at in numbers if 0 < span[at] < 15 and abs(middle[at]) > max(3 * span[at], 15)]
     regional = [at for at in regional if len(np.unique(sample.inputs.values[:, at])) > 100]
@@ -90,43 +87,38 @@ class Nodes(NamedTuple):
         keys, heights = grids.tents(sample.inputs)
         nodes, place = np.unique(keys.T, return_inverse=True)
         entries = heights.T.ravel(), place.ravel(), len(keys) * np.arange(len(places) + 1)
-        return cls(
-            grids,
-            nodes,
-            csr_array(entries, (len(places), len(nodes))),
-            np.bincount(entries[1], entries[0] ** 2),
-        )
+        matrix = csr_array(entries, (len(places), len(nodes)))
+        return cls(grids, nodes, matrix, (matrix * matrix).sum(axis=0))
+
+    @property
+    def rows(self) -> int:
+        return int(self.heights.shape[0])
 
     def _promise(self, fade: float) -> Floats:
-        """How much the rows could tell of each node, given that finer detail is fainter."""
-        return TAU * self.support * np.exp(-fade * (Grids.depth_of(self.keys) - 5))
+        """Each node's likely ratio of signal to noise, given that finer detail is fainter."""
+        return np.asarray(0.3 * self.support * np.exp(-fade * (Grids.depth_of(self.keys) - 5)))
 
-    def broad(self, count: int) -> Ints:
-        return _largest(self._promise(FADE), count)
+    def _broad(self) -> Ints:
+        return largest(self._promise(0.4), min(_BROAD, self.rows // 4))
 
-    def coarse_surface(self, count: int) -> Part:
-        return self._part(self.broad(count), np.full(min(count, len(self.keys)), -1), [])
+    def coarse_surface(self) -> Part:
+        nodes = self._broad()
+        return self._part(nodes, np.full(len(nodes), -1), [])
 
-    def fine_surface(
-        self,
-        broad: int,
-        count: int,
-        residuals: Floats,
-        slopes: Sequence[Curve],
-        strengths: Floats,
-        local: int,
-    ) -> Part:
+    def fine_surface(self, pulls: Floats, factors: Sequence[Curve], strengths: Floats) -> Part:
         """The broad nodes, the others that best explain the residuals, and slopes that vary by place."""
-        promise = self._promise(FADE)
-        gains = (promise / (1 + promise) * (residuals @ self.heights)) ** 2 / (self.support + 1e-9)
-        gains[self.broad(broad)] = np.inf
-        level = _largest(gains, count)
-        promise = self._promise(VFADE)
-        likely = _largest(promise, local)
-        slope, node = np.divmod(
-            _largest(np.outer(strengths, promise[likely]).ravel(), local), max(len(likely), 1)
-        )
-        return self._part(np.r_[level, likely[node]], np.r_[np.full(len(level), -1), slope], slopes)
+        promise = self._promise(0.4)
+        gains = (promise / (1 + promise) * (pulls @ self.heights)) ** 2 / (self.support + 1e-9)
+        gains[self._broad()] = np.inf
+        plain = largest(gains, min(_NODES, self.rows * 2 // 5))
+
+        others = [own for own in factors if own.column not in self.grids.columns][:_SLOPES]
+        slopes = [Curve(own.column, own.knots, own.shapes[:, :1]) for own in others]
+        promise, count = self._promise(0.2), min(_SLOPE_NODES, self.rows // 8 + 1)
+        likely = largest(promise, count)
+        claims = np.outer(strengths[[own.column for own in slopes]], promise[likely])
+        slope, node = np.divmod(largest(claims.ravel(), count), len(likely))
+        return self._part(np.r_[plain, likely[node]], np.r_[np.full(len(plain), -1), slope], slopes)
 
     def _part(self, nodes: Ints, scaled_by: Ints, slopes: Sequence[Curve]) -> Part:
         depths = Grids.depth_of(self.keys[nodes])
@@ -138,7 +130,3 @@ class Nodes(NamedTuple):
         ]
         grids = msgspec.structs.replace(self.grids, depths=int(depths.max(initial=0)) + 1)
         return Part(Surface(grids, list(slopes), self.keys[nodes], scaled_by), traits)
-
-
-def _largest(scores: Floats, count: int) -> Ints:
-    return np.argsort(-scores, kind="stable")[:count]

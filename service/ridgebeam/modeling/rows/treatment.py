@@ -35,7 +35,7 @@ class Trust(msgspec.Struct, frozen=True):
 
     def noise(self, inputs: Inputs) -> Floats:
         """Only the root of the spread is believed: some of it is the pilot's own error."""
-        return np.clip(self.spread.predict(inputs), 0.5, 3) ** HET
+        return np.sqrt(self.spread.predict(inputs).clip(0.5, 3))
 
     def __call__(self, rows: Sample) -> Sample:
         noise = self.noise(rows.inputs)
@@ -45,9 +45,6 @@ class Trust(msgspec.Struct, frozen=True):
         return rows._replace(target=rows.target + self.shift, weights=weights)
 
 
-HET = 0.5
-
-
 class Treatment(msgspec.Struct, frozen=True):
     log: bool
     screen: Screen | None = None
@@ -55,14 +52,15 @@ class Treatment(msgspec.Struct, frozen=True):
 
     def kept(self, rows: Sample) -> Sample:
         """The rows that are not set aside, with their targets as given."""
-        return rows if self.screen is None else rows.take(np.flatnonzero(self.screen.passes(rows)))
+        return rows if self.screen is None else rows.where(self.screen.passes(rows))
 
     def notices(self, rows: Sample, sampled: bool = False) -> list[Notice]:
         if self.screen is None or not len(aside := rows.places[~self.screen.passes(rows)]):
             return []
         message = (
-            f"{len(aside):,} of {'a sample of ' * sampled}{len(rows.target):,} rows were set aside: the target is so far "
-            "from that of like rows that it looks like a token price or a gross error. Any other basis keeps them."
+            f"{len(aside):,} of {'a sample of ' * sampled}{len(rows.target):,} rows were set aside: "
+            "the target is so far from that of like rows that it looks like a token price or a gross error. "
+            "Any basis but auto keeps them."
         )
         return [notice("set_aside", message, aside)]
 
