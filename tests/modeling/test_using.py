@@ -70,6 +70,11 @@ def test_a_wild_input_gets_a_finite_answer_and_a_warning(options, sqft):
     assert [(w["code"], w["column"], w["rows"]) for w in answer.warnings] == [("extrapolation", "sqft", [1])]
 
 
+def test_a_time_as_the_id_comes_back_as_text(model):
+    table = pd.DataFrame([HOUSE]).assign(seen=pd.Timestamp("2024-05-06 07:08:09").as_unit("ns"))
+    assert model.predict_in_full(table, id="seen").answer()["ids"][0].startswith("2024-05-06 07:08:09")
+
+
 def test_an_input_that_overflows_is_refused():
     with pytest.raises(InvalidInput, match="Row 0, column 'sqft'"):
         ridgebeam.fit(sales(100), target="price", degree=3).predict(HOUSE | {"sqft": 1e300})

@@ -1,7 +1,7 @@
 """Scoring a model on labelled rows: overall, by segment, and against another model."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from ridgebeam.core.arrays import Floats, Hashes
 from ridgebeam.core.metrics import paired_difference, ratio_study
 from ridgebeam.errors import InvalidInput
 from ridgebeam.modeling.cards.diagnosis import score_rows
-from ridgebeam.modeling.model import Model
 from ridgebeam.modeling.notices import Notice, merge_notices, notice
 from ridgebeam.modeling.rows.labelled import check_weights, fingerprints, usable_targets
 from ridgebeam.schemas.options import EvaluateOptions
@@ -17,6 +16,9 @@ from ridgebeam.tables.column import Column
 from ridgebeam.tables.learning import learn_columns
 from ridgebeam.tables.reader import Reader
 from ridgebeam.tables.table import Table, find_column
+
+if TYPE_CHECKING:
+    from ridgebeam.modeling.model import Model
 
 _MOST_SEGMENTS = 5000
 
@@ -48,7 +50,9 @@ class Outcomes(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def evaluate(model: Model, table: Table, options: EvaluateOptions, against: Model | None) -> dict[str, Any]:
+def evaluate(
+    model: "Model", table: Table, options: EvaluateOptions, against: "Model | None"
+) -> dict[str, Any]:
     labels = model.target.type == "category"
     if labels and (options.target_min, options.target_max) != (None, None):
         raise InvalidInput("conflicting_options", "target_min and target_max need a target that is a number.")
@@ -82,7 +86,7 @@ def _segment_column(table: Table, by: str) -> Column:
 
 
 def _outcomes(
-    model: Model, table: Table, options: EvaluateOptions, segment: Column | None
+    model: "Model", table: Table, options: EvaluateOptions, segment: Column | None
 ) -> tuple[Outcomes, list[Notice]]:
     weight = (
         None
@@ -136,7 +140,7 @@ def _segments(outcomes: Outcomes, codes: Floats, column: Column, labels: bool) -
         }
 
 
-def _compare(ours: Outcomes, theirs: Outcomes, against: Model, labels: bool) -> dict[str, Any]:
+def _compare(ours: Outcomes, theirs: Outcomes, against: "Model", labels: bool) -> dict[str, Any]:
     difference = paired_difference(ours.losses(labels), theirs.losses(labels), ours.weights)
     lower, upper = difference["lower"], difference["upper"]
     better = (

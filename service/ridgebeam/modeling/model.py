@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -14,18 +14,17 @@ from ridgebeam.errors import InvalidInput, RidgebeamError
 from ridgebeam.features.block import Inputs
 from ridgebeam.features.inputs import InputSpace
 from ridgebeam.features.terms import Expressions
+from ridgebeam.modeling.evaluation import evaluate
 from ridgebeam.modeling.kept import KeptRows
 from ridgebeam.modeling.memory import Memory
 from ridgebeam.modeling.notices import Notice, input_notices
 from ridgebeam.modeling.prediction import Prediction
+from ridgebeam.modeling.reasons import Similarity, comparables, explain, similarity
 from ridgebeam.modeling.rules import Linear, Neighbours
 from ridgebeam.schemas.options import ComparablesOptions, EvaluateOptions, ExplainOptions, PredictOptions
 from ridgebeam.tables.column import Column
 from ridgebeam.tables.reader import Reader
 from ridgebeam.tables.table import Table
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 _LARGEST_LOG = 700.0  # its exponential is still finite
 
@@ -68,6 +67,11 @@ class Model(msgspec.Struct, frozen=True, dict=True):
     @cached_property
     def reader(self) -> Reader:
         return Reader(self.space.columns, self.defaults)
+
+    @cached_property
+    def similarity(self) -> Similarity:
+        assert self.kept is not None
+        return similarity(self.rule, self.space, self.kept)
 
     def score(
         self, table: Table, first_row: int = 0, allow_missing: bool = False, skip_bad: bool = False
@@ -146,7 +150,7 @@ class Model(msgspec.Struct, frozen=True, dict=True):
                 None if code != code else self.target.levels[int(code)] for code in scored.outputs.tolist()
             ]
         lower, upper = self.bounds(scored, options.interval) if options.interval else (None, None)
-        ids: pa.Array[Any] | None = None if options.id is None else table.cells(options.id)
+        ids = None if options.id is None else table.cells(options.id)
         errors = scored.problems if skip else None
         scored.warnings.extend(table.whole().warnings)
         return Prediction(
@@ -156,18 +160,12 @@ class Model(msgspec.Struct, frozen=True, dict=True):
     def evaluate(
         self, table: Table, options: EvaluateOptions, against: "Model | None" = None
     ) -> dict[str, Any]:
-        from ridgebeam.modeling.evaluation import evaluate
-
         return evaluate(self, table, options, against)
 
     def explain(self, table: Table, options: ExplainOptions) -> dict[str, Any]:
-        from ridgebeam.modeling.reasons import explain
-
         return explain(self, table, options)
 
     def comparables(self, table: Table, options: ComparablesOptions) -> dict[str, Any]:
-        from ridgebeam.modeling.reasons import comparables
-
         return comparables(self, table, options)
 
 

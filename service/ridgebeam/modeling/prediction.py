@@ -1,16 +1,18 @@
 """Predictions, and the shapes in which they are answered."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from ridgebeam.core.arrays import Floats
 from ridgebeam.errors import RidgebeamError
 from ridgebeam.modeling.notices import Notice, merge_notices
 
-if TYPE_CHECKING:
-    import pyarrow as pa
+
+def listed_ids(ids: "pa.Array[Any]") -> list[Any]:
+    return (ids.cast(pa.string()) if pa.types.is_temporal(ids.type) else ids).to_pylist()
 
 
 class Prediction(NamedTuple):
@@ -26,8 +28,6 @@ class Prediction(NamedTuple):
 
     @staticmethod
     def join(batches: "Sequence[Prediction]") -> "Prediction":
-        import pyarrow as pa
-
         def joined(field: str) -> Any:
             pieces = [getattr(batch, field) for batch in batches]
             if isinstance(pieces[0], list):
@@ -44,7 +44,7 @@ class Prediction(NamedTuple):
         if self.lower is not None and self.upper is not None:
             answer["lower"], answer["upper"] = self._listed(self.lower), self._listed(self.upper)
         if self.ids is not None:
-            answer["ids"] = self.ids.to_pylist()
+            answer["ids"] = listed_ids(self.ids)
         if self.errors is not None:
             answer["errors"] = [error.problem() for error in self.errors]
         answer["warnings"] = self.warnings

@@ -1,7 +1,7 @@
 """Why a row gets its prediction: each column's contribution, and the most similar training rows."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,17 +9,22 @@ from ridgebeam.core.arrays import Floats
 from ridgebeam.core.neighbours import nearest
 from ridgebeam.errors import InvalidInput, TooLarge
 from ridgebeam.features.block import Inputs
+from ridgebeam.features.inputs import InputSpace
 from ridgebeam.modeling.kept import KeptRows
-from ridgebeam.modeling.model import Model
-from ridgebeam.modeling.rules import Linear
+from ridgebeam.modeling.prediction import listed_ids
+from ridgebeam.modeling.rules import Linear, Rule
 from ridgebeam.schemas.options import ComparablesOptions, ExplainOptions
 from ridgebeam.tables.table import Table
 
-_MOST_ANSWER_CELLS = 20_000_000
+if TYPE_CHECKING:
+    from ridgebeam.modeling.model import Model
+
+_MOST_ANSWER_CELLS = 4_000_000
 _ONE_HOT_LEVELS = 200
+Similarity = tuple[Callable[[Inputs], Floats], Floats]  # a way to place rows, and the kept rows' places
 
 
-def explain(model: Model, table: Table, options: ExplainOptions) -> dict[str, Any]:
+def explain(model: "Model", table: Table, options: ExplainOptions) -> dict[str, Any]:
     if not isinstance(model.rule, Linear):
         raise InvalidInput(
             "cannot_explain", "A knn model has no weights to split. /comparables shows its neighbours."
@@ -40,21 +45,19 @@ def explain(model: Model, table: Table, options: ExplainOptions) -> dict[str, An
     baseline = model.rule.baseline + model.log_offset(options.estimate)
     answer = {**model.heading, "scale": "log" if model.log else "linear", "baseline": baseline, "rows": rows}
     if options.id is not None:
-        answer["ids"] = table.cells(options.id).to_pylist()
+        answer["ids"] = listed_ids(table.cells(options.id))
     if options.on_error == "skip":
         answer["errors"] = [problem.problem() for problem in scored.problems]
     return answer | {"warnings": [*table.warnings, *scored.warnings]}
 
 
-def comparables(model: Model, table: Table, options: ComparablesOptions) -> dict[str, Any]:
+def comparables(model: "Model", table: Table, options: ComparablesOptions) -> dict[str, Any]:
     if (kept := model.kept) is None:
         raise InvalidInput("rows_not_kept", "This model holds no training rows. Fit it with keep_rows=true.")
     columns, k = [*model.space.columns, model.target], min(options.k, len(kept.target))
     _check_size(table, k * len(columns))
     scored = model.score(table, 0, options.allow_missing)
-    if "similarity" not in model.__dict__:
-        model.__dict__["similarity"] = _similarity(model, kept)
-    place, points = model.__dict__["similarity"]
+    place, points = model.similarity
     with np.errstate(all="ignore"):
         found, distances = nearest(points, np.nan_to_num(place(scored.inputs)), k)
 
@@ -75,13 +78,13 @@ def comparables(model: Model, table: Table, options: ComparablesOptions) -> dict
     return {**model.heading, "rows": rows, "warnings": [*table.warnings, *scored.warnings]}
 
 
-def _similarity(model: Model, kept: KeptRows) -> tuple[Callable[[Inputs], Floats], Floats]:
+def similarity(rule: Rule, space: InputSpace, kept: KeptRows) -> Similarity:
     """A way to place rows so that distance counts each column by how much it moves the prediction.
 
     Contributions alone would call two unlike houses the same if they happen to be worth as much, so the
     columns' own values count too, scaled to the spread of their contributions.
     """
-    rule, space, training = model.rule, model.space, model.space.fill(kept.values)
+    training = space.fill(kept.values)
     if not isinstance(rule, Linear):
         return rule.place, rule.place(training)
     sizes = np.abs(rule.contributions(training)).mean(axis=0)

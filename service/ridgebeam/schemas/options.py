@@ -1,10 +1,10 @@
 """The options of each operation, the same over HTTP, in Python and on the command line."""
 
 import difflib
-import json
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypeVar
 
+import msgspec
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from ridgebeam.errors import InvalidInput
@@ -12,6 +12,7 @@ from ridgebeam.schemas.conflicts import conflicts
 
 NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}"
 T = TypeVar("T")
+Cell = str | float | bool | None
 
 
 def _as_list(value: Any) -> Any:
@@ -26,7 +27,7 @@ def _as_mapping(value: Any) -> Any:
     mapping: dict[str, Any] = {}
     for item in map(str, _as_list(value)):
         if item.startswith("{"):
-            mapping |= json.loads(item)
+            mapping |= msgspec.json.decode(item, type=dict[str, Cell])
         elif ":" in item:
             mapping.update([item.split(":", 1)])
         else:
@@ -39,7 +40,7 @@ Grid = Annotated[list[T], Field(min_length=1, max_length=1000), BeforeValidator(
 Share = Annotated[float, Field(gt=0, lt=1)]
 Name = Annotated[str, Field(pattern=f"^{NAME}$")]
 Reference = Annotated[str, Field(pattern=f"^{NAME}(@{NAME})?$")]
-Defaults = Annotated[dict[str, str | float | bool | None], BeforeValidator(_as_mapping)]
+Defaults = Annotated[dict[str, Cell], BeforeValidator(_as_mapping)]
 
 
 class Options(BaseModel):
