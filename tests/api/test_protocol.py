@@ -1,10 +1,14 @@
 import asyncio
+import json
 
+import pytest
 import uvicorn
 from starlette.responses import PlainTextResponse
 from uvicorn.server import ServerState
 
 from ridgebeam.api import protocol
+
+ENDLESS_HEADER = b"GET / HTTP/1.1\r\nName: ".ljust(2**20 + 1, b"x")
 
 
 async def slow_echo(scope, receive, send):
@@ -32,3 +36,14 @@ def test_a_stalled_request_is_dropped_but_a_slow_answer_is_not(monkeypatch):
     head = b"POST / HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\nContent-Length: 5\r\n\r\n"
     assert asyncio.run(exchange(head[:20])) == asyncio.run(exchange(head)) == b""
     assert asyncio.run(exchange(head + b"hello")).endswith(b"\r\n\r\nhello")
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [b"hello\r\n", b"GET /?%s HTTP/1.1\r\nHost: localhost\r\n\r\n" % (b"x" * 70_000), ENDLESS_HEADER],
+    ids=len,
+)
+def test_what_cannot_be_parsed_gets_a_problem_too(sent):
+    head, body = asyncio.run(exchange(sent)).split(b"\r\n\r\n")
+    assert head.startswith(b"HTTP/1.1 400") and b"application/problem+json" in head
+    assert json.loads(body)["code"] == "bad_request"

@@ -1,10 +1,12 @@
 import json
+import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import httpx
+import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -32,6 +34,13 @@ def test_the_answers_are_the_same_after_a_kill(small):
     small.kill()
     small.start()
     assert (predictions(small, SALES, interval=0.9), answer(small.http.get("/models/houses"))) == before
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="needs the memory maps of Linux")
+def test_serving_loads_no_library_that_only_fits_need(small):
+    predictions(small, SALES, interval=0.9)
+    loaded = " ".join(region.path for region in psutil.Process(small.process.pid).memory_maps())
+    assert set(re.findall("/(pyarrow|scipy|pandas|matplotlib)/", loaded)) == {"pyarrow"}
 
 
 def test_a_body_of_unknown_length_is_cut_off_at_the_limit(small):

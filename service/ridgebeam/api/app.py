@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import sys
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -27,7 +28,16 @@ from ridgebeam.operations.service import Operations
 from ridgebeam.settings import Settings
 
 
+class _WithoutPandas:
+    """Where pandas happens to be installed, pyarrow would load it in the middle of a request, for nothing."""
+
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("A serving process does without pandas.", name=name)
+
+
 def create_app(settings: Settings, metrics_folder: Path | None) -> Gate:
+    sys.meta_path.insert(0, _WithoutPandas())
     operations = Operations(settings)
     threads = ThreadPoolExecutor(settings.table_threads)
     worker = Worker(settings, operations, Runner(operations.store), Metrics(metrics_folder), Heap(), threads)

@@ -1,9 +1,13 @@
-"""Two changes to how uvicorn handles a connection."""
+"""What uvicorn's handling of a connection lacks: limits, problem answers, and one write for each answer."""
 
 from asyncio import AbstractEventLoop, Transport
 from typing import Any, cast
 
+from starlette.exceptions import HTTPException
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from ridgebeam.api.responses import problem_response
+from ridgebeam.settings import MIB
 
 STALL_SECONDS = 60
 
@@ -40,9 +44,8 @@ class _PairedWrites:
 
 
 class Protocol(HttpToolsProtocol):
-    """Drops a connection whose request has stalled, which would keep its place and hold up a shutdown."""
-
     _heard = False
+    _head_bytes = 0
 
     def connection_made(self, transport: Transport) -> None:  # type: ignore[override]
         super().connection_made(cast(Transport, _PairedWrites(transport, self.loop)))
@@ -55,8 +58,22 @@ class Protocol(HttpToolsProtocol):
     def data_received(self, data: bytes | memoryview) -> None:
         self._heard = True
         super().data_received(data)
+        in_head = not self.cycle or self.cycle.scope is not self.scope
+        self._head_bytes = self._head_bytes + len(data) if in_head else 0
+        if self._head_bytes > MIB:
+            self.send_400_response("The headers are too long.")
+
+    def send_400_response(self, msg: str) -> None:
+        detail = f"{msg} A URL may have 64 KiB: long options can go in the body."
+        _, response = problem_response(HTTPException(400, detail), "")
+        head = b"".join(b"%s: %s\r\n" % header for header in response.raw_headers)
+        self.transport.write(
+            b"HTTP/1.1 400 Bad Request\r\nconnection: close\r\n%s\r\n%s" % (head, response.body)
+        )
+        self.transport.close()
 
     def _check(self) -> None:
+        """Drop a request that has stalled, since it would keep its place and hold up a shutdown."""
         receiving = not self.cycle or (self.cycle.more_body and not self.cycle.response_started)
         if receiving and not (self._heard or self.flow.read_paused):
             self.transport.close()
