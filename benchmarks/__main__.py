@@ -8,6 +8,7 @@ import re
 import sys
 import time
 import traceback
+from importlib.metadata import version
 from pathlib import Path
 
 import psutil
@@ -16,6 +17,8 @@ from threadpoolctl import threadpool_info
 from benchmarks.measure import Result, Skipped, Table
 
 SECTIONS = ["fitting", "methods", "uploads", "serving", "client", "scale", "digits", "accuracy"]
+PACKAGES = ["numpy", "pandas", "scikit-learn", "statsmodels", "celer", "glum", "lightgbm", "catboost"]
+PACKAGES += ["fastapi", "onnxruntime", "dask-ml", "pyspark"]
 HEADER = ["Work", "Ours", "Peer", "Peer's", "Ratio", "Target", ""]
 
 
@@ -73,7 +76,9 @@ def machine():
     )
     memory = psutil.virtual_memory().total / 2**30
     system = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, {memory:.0f} GiB"
-    return f"Measured on {time.strftime('%Y-%m-%d')}: {system}, Python {platform.python_version()}, {blas}."
+    packages = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
+    software = f"Python {platform.python_version()}, {blas},\n{packages}"
+    return f"Measured on {time.strftime('%Y-%m-%d')}: {system}, {software}."
 
 
 def write(page, name, text):
