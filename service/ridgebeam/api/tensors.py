@@ -1,14 +1,16 @@
 """The messages of the Open Inference Protocol, with its binary tensor extension, to and from columns."""
 
 import math
+import re
 import struct
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
-from msgspec import Meta, Struct
+from msgspec import Meta, Raw, Struct
 
 from ridgebeam.errors import InvalidInput, TooLarge
 
@@ -17,6 +19,7 @@ Datatype = Literal[
     "UINT8", "UINT16", "UINT32", "UINT64",
 ]  # fmt: skip
 Parameters = dict[str, Any] | None
+_FLAT_ARRAY = re.compile(rb"\[\s*[^\s[]")
 _LENGTH = struct.Struct("<I")
 
 
@@ -25,7 +28,7 @@ class Tensor(Struct, omit_defaults=True):
     shape: Annotated[list[Annotated[int, Meta(ge=0)]], Meta(max_length=2)]
     datatype: Datatype
     parameters: Parameters = None
-    data: list[Any] | None = None
+    data: Raw = None  # type: ignore[assignment]  # msgspec has no optional Raw
 
 
 class RequestedOutput(Struct):
@@ -80,32 +83,64 @@ def inflate(body: bytes, limit: int) -> bytes:
     return inflated
 
 
-def read_request(body: bytes, json_length: str | None) -> tuple[InferenceRequest, list[Any]]:
-    """The request, and each input's elements in row-major order."""
-    try:
+def read_request(body: bytes, json_length: str | None) -> tuple[InferenceRequest, memoryview]:
+    """The request, and the binary data after it."""
+    with _decoding():
         end = int(json_length or len(body))
-        request = msgspec.json.decode(memoryview(body)[:end], type=InferenceRequest)
+        return msgspec.json.decode(memoryview(body)[:end], type=InferenceRequest), memoryview(body)[end:]
+
+
+@contextmanager
+def _decoding() -> Iterator[None]:
+    try:
+        yield
     except (ValueError, RecursionError) as error:
         raise InvalidInput("invalid_request", f"This is no inference request: {str(error)[:200]}.") from None
-    elements = []
-    for tensor in request.inputs:
+
+
+def as_table(inputs: Sequence[Tensor], binary: memoryview, layouts: Sequence[list[str]]) -> object:
+    """Each tensor is a column, or a lone one is the whole table, with the columns of one of `layouts`."""
+    first, by_name = inputs[0], {tensor.name: tensor for tensor in inputs}
+    width = math.prod(first.shape[1:])
+    if len(inputs) == 1 and (width != 1 or len(layouts[0]) == 1):
+        names = next((names for names in layouts if len(names) == width), None)
+        if names is None:
+            raise _invalid(f"it has {width} columns, but the model has {len(layouts[0])} inputs.", first.name)
+        (flat,) = _elements(inputs, binary)
+        return {name: flat[place::width] for place, name in enumerate(names)}
+    for tensor in inputs:
+        if by_name[tensor.name] is not tensor or math.prod(tensor.shape[1:]) != 1:
+            raise _invalid("among several tensors, each is one column with a name of its own.", tensor.name)
+    if binary or not all(_FLAT_ARRAY.match(tensor.data or b"") for tensor in inputs):
+        return dict(zip(by_name, _elements(inputs, binary), strict=True))
+    # As JSON columns, the data is decoded straight into the model's types.
+    return msgspec.json.encode({"columns": {tensor.name: tensor.data for tensor in inputs}})
+
+
+def check_size(tensor: Tensor, size: int) -> None:
+    if size != math.prod(tensor.shape):
+        raise _invalid(f"it has {size} elements, but its shape is {tensor.shape}.", tensor.name)
+
+
+def _elements(inputs: Sequence[Tensor], binary: memoryview) -> Iterator[Any]:
+    """Of each tensor, in row-major order."""
+    for tensor in inputs:
         size = (tensor.parameters or {}).get("binary_data_size")
         if size is None:
             flat = _flattened(tensor)
-        elif isinstance(size, int) and 0 <= size <= len(body) - end:
-            flat, end = _unpacked(tensor, body[end : end + size]), end + size
+        elif isinstance(size, int) and 0 <= size <= len(binary):
+            flat, binary = _unpacked(tensor, bytes(binary[:size])), binary[size:]
         else:
             raise _invalid("its binary_data_size is not within the body.", tensor.name)
-        if len(flat) != math.prod(tensor.shape):
-            raise _invalid(f"it has {len(flat)} elements, but its shape is {tensor.shape}.", tensor.name)
-        elements.append(flat)
-    if end != len(body):
+        check_size(tensor, len(flat))
+        yield flat
+    if binary:
         raise _invalid("The body's length is not that of its JSON and binary tensors.")
-    return request, elements
 
 
 def _flattened(tensor: Tensor) -> list[Any]:
-    rows = tensor.data or []
+    with _decoding():
+        rows: list[Any] = msgspec.json.decode(tensor.data or b"[]", type=list)
     if len(tensor.shape) < 2 or not (rows and isinstance(rows[0], list)):
         return rows
     if not all(isinstance(row, list) and len(row) == tensor.shape[1] for row in rows):
@@ -130,25 +165,6 @@ def _unpacked(tensor: Tensor, data: bytes) -> Any:
     raise _invalid(f"its binary data is not {tensor.datatype}.", tensor.name)
 
 
-def as_columns(
-    inputs: Sequence[Tensor], elements: Sequence[Any], layouts: Sequence[list[str]]
-) -> dict[str, Any]:
-    """Each tensor is a column, or a lone one is the whole table, with the columns of one of `layouts`."""
-    first = inputs[0]
-    width = math.prod(first.shape[1:])
-    if len(inputs) == 1 and (width != 1 or len(layouts[0]) == 1):
-        names = next((names for names in layouts if len(names) == width), None)
-        if names is None:
-            raise _invalid(f"it has {width} columns, but the model has {len(layouts[0])} inputs.", first.name)
-        return {name: elements[0][place::width] for place, name in enumerate(names)}
-    columns = {}
-    for tensor, flat in zip(inputs, elements, strict=True):
-        if tensor.name in columns or math.prod(tensor.shape[1:]) != 1:
-            raise _invalid("among several tensors, each is one column with a name of its own.", tensor.name)
-        columns[tensor.name] = flat
-    return columns
-
-
 def write_outputs(request: InferenceRequest, outputs: Mapping[str, Any]) -> tuple[list[Tensor], list[bytes]]:
     """The tensors that were asked for, and the data of those that go as binary."""
     tensors, binary = [], []
@@ -162,7 +178,7 @@ def write_outputs(request: InferenceRequest, outputs: Mapping[str, Any]) -> tupl
             binary.append(_packed(values) if labels else values.astype("<f8").tobytes())
             tensor.parameters = {"binary_data_size": len(binary[-1])}
         else:
-            tensor.data = values if labels else values.tolist()
+            tensor.data = Raw(msgspec.json.encode(values if labels else values.tolist()))
         tensors.append(tensor)
     return tensors, binary
 

@@ -1,5 +1,6 @@
 """The Open Inference Protocol (KServe V2), over REST."""
 
+import math
 from importlib.metadata import version as installed_version
 from typing import Annotated, Any
 
@@ -104,7 +105,7 @@ def _infer(call: Call, ref: str, body: Body) -> Response:
     settings, data = call.worker.settings, whole(body)
     if call.headers.get(b"content-encoding", b"identity") != b"identity":
         data = tensors.inflate(data, min(settings.max_document_bytes, settings.max_unzipped_bytes))
-    request, elements = tensors.read_request(data, call.header(_JSON_LENGTH.encode()))
+    request, binary = tensors.read_request(data, call.header(_JSON_LENGTH.encode()))
     given = {
         name: value for name, value in (request.parameters or {}).items() if name not in _OF_THE_PROTOCOL
     }
@@ -119,11 +120,13 @@ def _infer(call: Call, ref: str, body: Body) -> Response:
     model = call.operations.model(ref)
     columns = [column for column in model.card["columns"] if column["name"] != model.card["target"]]
     layouts = [[c["name"] for c in columns if c["used"]], [c["name"] for c in columns]]
-    table = open_table(tensors.as_columns(request.inputs, elements, layouts), given, settings)
+    table = open_table(tensors.as_table(request.inputs, binary, layouts), given, settings)
     prediction = model.predict(table, options)
+    for tensor in request.inputs:
+        tensors.check_size(tensor, len(prediction.values) * math.prod(tensor.shape[1:]))
 
     named = {"predictions": prediction.values, "lower": prediction.lower, "upper": prediction.upper}
-    outputs, binary = tensors.write_outputs(request, {name: v for name, v in named.items() if v is not None})
+    outputs, packed = tensors.write_outputs(request, {name: v for name, v in named.items() if v is not None})
     notes = {
         "warnings": prediction.warnings,
         "errors": [error.problem() for error in prediction.errors or ()],
@@ -134,7 +137,7 @@ def _infer(call: Call, ref: str, body: Body) -> Response:
     answer = tensors.InferenceResponse(
         model.card["model"], str(model.card["version"]), outputs, request.id, parameters or None
     )
-    if not binary:
+    if not packed:
         return json_response(answer)
     head = msgspec.json.encode(answer)
-    return Response(b"".join([head, *binary]), headers={_JSON_LENGTH: str(len(head))}, media_type=OCTETS)
+    return Response(b"".join([head, *packed]), headers={_JSON_LENGTH: str(len(head))}, media_type=OCTETS)
