@@ -31,11 +31,12 @@ async def exchange(request):
         return received
 
 
-def test_a_stalled_request_is_dropped_but_a_slow_answer_is_not(monkeypatch):
-    monkeypatch.setattr(protocol, "STALL_SECONDS", 0.1)
-    head = b"POST / HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\nContent-Length: 5\r\n\r\n"
+def test_a_stalled_or_idle_connection_is_closed_but_a_slow_answer_is_awaited(monkeypatch):
+    monkeypatch.setattr(protocol, "SILENT_SECONDS", 0.1)
+    head = b"POST / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 5\r\n\r\n"
     assert asyncio.run(exchange(head[:20])) == asyncio.run(exchange(head)) == b""
-    assert asyncio.run(exchange(head + b"hello")).endswith(b"\r\n\r\nhello")
+    pipelined = asyncio.run(exchange(head + b"hello" + head + b"again"))
+    assert b"\r\n\r\nhelloHTTP/1.1 200" in pipelined and pipelined.endswith(b"\r\n\r\nagain")
 
 
 @pytest.mark.parametrize(

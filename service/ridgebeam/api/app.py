@@ -5,7 +5,7 @@ import logging
 import sys
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -39,12 +39,12 @@ class _WithoutPandas:
 def create_app(settings: Settings, metrics_folder: Path | None) -> Gate:
     sys.meta_path.insert(0, _WithoutPandas())
     operations = Operations(settings)
-    threads = ThreadPoolExecutor(settings.table_threads)
+    log, threads = Log(), ThreadPoolExecutor(settings.table_threads)
     worker = Worker(settings, operations, Runner(operations.store), Metrics(metrics_folder), Heap(), threads)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with operations, threadpool_limits(1), threads:
+        with closing(log), operations, threadpool_limits(1), threads:
             worker.runner.start()
             gc.freeze()  # or each full collection would pause to walk all the imported modules
             host = f"[{settings.host}]" if ":" in settings.host else settings.host
@@ -52,7 +52,7 @@ def create_app(settings: Settings, metrics_folder: Path | None) -> Gate:
             yield
             worker.runner.stop()
 
-    return Gate(create_routes(lifespan=lifespan), {"/predict": tables.predict}, worker, Log())
+    return Gate(create_routes(lifespan=lifespan), {"/predict": tables.predict}, worker, log)
 
 
 def create_routes(**extras: Any) -> FastAPI:

@@ -56,6 +56,5 @@ def _config(settings: Settings, metrics_folder: Path | None) -> uvicorn.Config:
         access_log=False,
         proxy_headers=False,
         server_header=False,
-        timeout_keep_alive=75,  # longer than proxies keep an idle connection, so they close it first
         timeout_worker_healthcheck=60,
     )
