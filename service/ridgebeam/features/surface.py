@@ -35,7 +35,8 @@ class Grids(msgspec.Struct, frozen=True, dict=True):
         corners = np.array([[0.0, 0, 1, 1], [0, 1, 0, 1]]).reshape(2, 4, 1, 1)
         keys = (depths[:, None] * _ROW + corners[0]) * _ROW + corners[1]
         reach = _REACH * self.spacing[:, None]
-        return axes, 0.37 * depths[:, None], 1 - corners, keys, self.centre[:, None], -reach, reach
+        shifts = 0.37 * np.arange(self.depths, dtype=float)[:, None]
+        return axes, shifts, 1 - corners, keys, self.centre[:, None], -reach, reach
 
     def tents(self, inputs: Inputs) -> tuple[Floats, Floats]:
         """The four nodes around each row on each grid: their keys and heights, both (4 · depths, n)."""
@@ -96,7 +97,8 @@ class Surface(Block, frozen=True):
 
         def predict(inputs: Inputs) -> Floats:
             places, heights, slopes = self._around(inputs)
-            return (heights[:, None] @ table.take(places, axis=0) @ slopes[:, :, None]).ravel()
+            sums: Floats = heights[:, None] @ table.take(places, axis=0) @ slopes[:, :, None]
+            return sums.ravel()
 
         return predict
 

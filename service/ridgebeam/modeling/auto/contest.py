@@ -23,6 +23,10 @@ SMALL, LARGE = 1000, 5000
 _TIE = 0.02  # of the plain model's squared error
 
 
+# From rows to train on and rows to score, to the squared errors of the best plain model.
+PlainErrors = Callable[[Sample, Sample], Floats]
+
+
 class Round(NamedTuple):
     design: Design
     train: Sample
@@ -89,7 +93,7 @@ def hold_contest(
     sample: Sample,
     plan: Plan,
     coordinates: tuple[int, int] | None,
-    plain_errors: Callable[[Sample, Sample], Floats],
+    plain_errors: PlainErrors,
     options: FitOptions,
     progress: Progress,
 ) -> Contest:

@@ -62,7 +62,7 @@ def design(sample: Sample, coordinates: tuple[int, int] | None) -> Design:
     if factors := column_factors(pilot, axes, strengths):
         amounts = {axis.column for axis in axes if axis.most_waves > 10} - set(coordinates or ())
         count = min(rows * 4 // 5, products)
-        parts.append(choose_products(sample.inputs.values, factors, amounts, strengths, pulls, count))
+        parts.append(choose_products(sample, factors, amounts, strengths, pulls, count))
     if nodes:
         parts.append(nodes.fine_surface(pulls, factors, strengths))
     features, penalty = assemble(parts, penalty)

@@ -10,7 +10,7 @@ from ridgebeam.core.moments import Moments
 from ridgebeam.errors import InvalidInput
 from ridgebeam.features.map import FeatureMap
 from ridgebeam.modeling.auto.choices import describe_choices
-from ridgebeam.modeling.auto.contest import DESIGN_ROWS, LARGE, Contest, hold_contest
+from ridgebeam.modeling.auto.contest import DESIGN_ROWS, LARGE, Contest, PlainErrors, hold_contest
 from ridgebeam.modeling.auto.design import Design, design
 from ridgebeam.modeling.auto.evidence import ridge, tune
 from ridgebeam.modeling.auto.penalty import Penalty
@@ -34,7 +34,8 @@ def fit_auto(
     dataset: Dataset, options: FitOptions, limits: Limits, progress: Progress
 ) -> tuple[Treatment, Fitted]:
     splitter, curved = dataset.intake.splitter, allows_curves(options)
-    treatment = _treatment(dataset, options)
+    rival = partial(plain_errors, dataset, options=options, limits=limits)
+    treatment = _treatment(dataset, rival, options)
     rows = treatment(dataset.sample)
     development = _development(dataset, rows)
     plan = Plan.for_rows(splitter.scheme, rows, splitter.count + 1, options)
@@ -57,7 +58,6 @@ def fit_auto(
         return treatment, told(plain())
 
     coordinates = find_coordinates(development, options)
-    rival = partial(plain_errors, dataset, options=options, limits=limits)
     contest = hold_contest(development, plan, coordinates, rival, options, progress)
     progress(0.6, "refitting")
     if not (contest.won_outright(options) or options.latitude):
@@ -78,14 +78,24 @@ def _development(dataset: Dataset, rows: Sample) -> Sample:
     return rows.where(chosen if rows.weights is None else chosen & (rows.weights > 0))
 
 
-def _treatment(dataset: Dataset, options: FitOptions) -> Treatment:
-    """Options that describe one plain model are taken to mean every row."""
-    found = screen_target(_development(dataset, dataset.sample), dataset.intake.roles.target.name)
-    if not allows_curves(options):
+def _treatment(dataset: Dataset, rival: PlainErrors, options: FitOptions) -> Treatment:
+    development = _development(dataset, dataset.sample)
+    found = screen_target(development, dataset.intake.roles.target.name)
+    if not allows_curves(options):  # options that describe one plain model are taken to mean every row
         found = Treatment(found.log and bool((dataset.sample.target > 0).all()))
-    return (
-        found if options.target_transform == "auto" else replace(found, log=options.target_transform == "log")
-    )
+    if options.target_transform != "auto":
+        return replace(found, log=options.target_transform == "log")
+    return replace(found, log=found.log and not _is_polynomial(found.kept(development).thinned(300), rival))
+
+
+def _is_polynomial(sample: Sample, rival: PlainErrors) -> bool:
+    """Whether a plain model fits the target far better than its logarithm, which the screen can miss."""
+    if not np.ptp(sample.folds):
+        return False
+    last = sample.folds == sample.folds.max()
+    logged = Treatment(log=True)(sample)
+    raw, logs = (rival(own.where(~last), own.where(last)) for own in (sample, logged))
+    return bool(10 * raw.mean() < np.mean(logs * sample.target[last] ** 2))
 
 
 def _has_room(sample: Sample) -> bool:

@@ -16,14 +16,16 @@ from ridgebeam.modeling.auto.axes import Axis, learn_axes
 from ridgebeam.modeling.auto.parts import Part, largest, traits_of
 from ridgebeam.modeling.auto.penalty import Traits
 from ridgebeam.modeling.rules import Linear
+from ridgebeam.modeling.sample import Sample
 
 _COLUMNS, _FACTORS = 30, 5  # the strongest columns take part, each number with so many shapes
 _CONTRASTS, _CONTRAST_WAVES = 6, 8
+_FLAGGED = 10  # a category's commonest levels take part one by one
 _TRIPLE_FACTORS = 24
 
 
 def column_factors(pilot: Linear, axes: Sequence[Axis], strengths: Floats) -> list[Curve]:
-    """What the strongest columns bring to a product: a number its slowest shapes, a category its effect."""
+    """What the strongest columns bring to a product: a number its slowest shapes, a category its levels."""
     factors = [axis.factors(_FACTORS) for axis in axes]
     for levels in (block for block in pilot.blocks[:1] if isinstance(block, Levels)):
         for column in np.unique(levels.terms[:, 0]).tolist():
@@ -32,16 +34,19 @@ def column_factors(pilot: Linear, axes: Sequence[Axis], strengths: Floats) -> li
             effects = pilot.weights[own] - shares @ pilot.weights[own]
             if len(own) > 1 and (size := np.sqrt(shares @ effects**2)):
                 knots = np.arange(MISSING, codes.max() + 2)
-                shape = np.zeros((len(knots), 1))
-                shape[codes - int(MISSING), 0] = np.clip(effects / size, -3, 3)
-                factors.append(Curve(column, knots, shape))
+                flagged = largest(shares, _FLAGGED if len(own) > 2 else 0)
+                flags = (np.arange(len(own))[:, None] == flagged) - shares[flagged]
+                shapes = np.zeros((len(knots), len(flagged) + 1))
+                shapes[codes - int(MISSING)] = np.column_stack([np.clip(effects / size, -3, 3), 2 * flags])
+                factors.append(Curve(column, knots, shapes))
     return [factors[at] for at in largest(strengths[[factor.column for factor in factors]], _COLUMNS)]
 
 
 def choose_products(
-    values: Floats, curves: list[Curve], amounts: set[int], strengths: Floats, pulls: Floats, count: int
+    sample: Sample, curves: list[Curve], amounts: set[int], strengths: Floats, pulls: Floats, count: int
 ) -> Part:
     """`amounts` are the columns that may be contrasted, and `pulls` the pilot's weighted residuals."""
+    values = sample.inputs.values
     firsts = [0, *itertools.accumulate(curve.shapes.shape[1] for curve in curves)]
     trends = {first: own.column for first, own in zip(firsts, curves, strict=False) if own.column in amounts}
     contrasts, contrast_curves = _contrasts(tabulate(curves)(values.T), list(trends))
@@ -53,6 +58,9 @@ def choose_products(
     sizes = [curve.shapes.shape[1] for curve in (*curves, *contrast_curves)]
     source = np.repeat(np.arange(len(sizes)), sizes)
     wave = np.concatenate([np.arange(size) + 1 for size in sizes])
+    for at, curve in enumerate(curves):
+        if sample.columns[curve.column].type == "category":
+            wave[firsts[at] + 1 : firsts[at + 1]] = 3  # levels have no order
     strength = np.array([strengths[own].max() * (1 if len(own) == 1 else 0.4) for own in sides])
     odds = np.log(strength[source] + 0.05) - 2 * np.log(wave)
 

@@ -68,7 +68,7 @@ class Penalty(msgspec.Struct, frozen=True):
 
     def lambdas(self) -> Floats:
         logs: Floats = -(self.effects[self.traits] * self.amounts).sum(axis=1)
-        return np.exp(logs.clip(-30, 30))
+        return np.asarray(np.exp(logs.clip(-30, 30)))
 
     def untuned(self) -> "Penalty":
         return msgspec.structs.replace(self, effects=np.array([prior_of(name)[0] for name in self.names]))

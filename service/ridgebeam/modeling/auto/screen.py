@@ -1,5 +1,6 @@
 """A first look at the target: which rows are token prices or gross errors, and whether to take logarithms."""
 
+import math
 import re
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from ridgebeam.core.moments import Moments
 from ridgebeam.features.map import FeatureMap, dense
 from ridgebeam.modeling.auto.axes import learn_axes
 from ridgebeam.modeling.auto.evidence import ridge
+from ridgebeam.modeling.auto.interactions import choose_products
 from ridgebeam.modeling.auto.parts import additive_parts, assemble, largest, number_columns
 from ridgebeam.modeling.rows.treatment import Screen, Treatment
 from ridgebeam.modeling.rules import Linear
@@ -22,7 +24,7 @@ _PRICE = re.compile("price|preis|prix|precio|prezzo", re.IGNORECASE)
 
 
 class Outline(NamedTuple):
-    """A small additive model, to be fitted to several targets on the same rows."""
+    """A small model, to be fitted to several targets on the same rows."""
 
     features: FeatureMap
     terms: Floats
@@ -35,7 +37,12 @@ class Outline(NamedTuple):
         values = sample.inputs.values[:, numbers]
         likeness = np.abs((ranks - ranks.mean()) @ np.sign(values - np.median(values, axis=0)))
         axes = learn_axes(sample.inputs, [numbers[at] for at in largest(likeness, _NUMBERS)])
-        features, penalty = assemble(additive_parts(sample, axes, min(3 * len(axes), 45), _LEVELS))
+        parts = additive_parts(sample, axes, min(3 * len(axes), 45), _LEVELS)
+        # Without products, any interaction would pass for a need of logarithms.
+        if factors := [axis.factors(1) for axis in axes[:6]]:
+            alike, count = np.ones(len(sample.columns)), math.comb(len(factors), 2)
+            parts.append(choose_products(sample, factors, set(), alike, np.zeros(len(ranks)), count))
+        features, penalty = assemble(parts)
         terms = [dense(block.expand(sample.inputs)) for block in features.blocks]
         weights = np.ones(len(ranks)) if sample.weights is None else sample.weights
         return cls(features, np.hstack([np.empty((len(ranks), 0)), *terms]), penalty.lambdas() / 4, weights)
@@ -50,18 +57,35 @@ class Outline(NamedTuple):
             residuals = target - self.terms @ rule.weights - rule.intercept
         return rule, residuals
 
+    def foresees(self, marked: Flags) -> bool:
+        """Whether the columns tell which rows are marked, by more than fitting so many terms would."""
+        moments = Moments.of(np.column_stack([self.terms, marked]))
+        rule = ridge(self.features, moments, self.lambdas)
+        explained = rule.weights @ moments.products[-1, :-1]
+        return bool(
+            marked.sum() >= 10
+            and explained > (0.3 + len(self.lambdas) / len(marked)) * moments.products[-1, -1]
+        )
+
 
 def screen_target(development: Sample, name: str) -> Treatment:
     """`name` is the target's."""
     sample = development.thinned(_MOST_ROWS)
-    target, positive = sample.target, sample.target > 0
-    if len(target) < _LEAST_ROWS or not _range(target):
+    if len(sample.target) < _LEAST_ROWS or not _range(sample.target):
         return Treatment(log=False)
-    outline = Outline.of(sample)
+    outline, priced = Outline.of(sample), bool(_PRICE.search(name))
+    found = _judge(outline, sample, development, priced)
+    if found.screen and not priced and outline.foresees(~found.screen.passes(sample)):
+        return Treatment(found.log and bool((development.target > 0).all()))  # no errors, but a kind of row
+    return found
+
+
+def _judge(outline: Outline, sample: Sample, development: Sample, priced: bool) -> Treatment:
+    target, positive = sample.target, sample.target > 0
     rule, residuals = outline.robust_fit(target, np.ones(len(target), bool))
     far = 3 * _range(target)
     in_units = _screen(rule, False, development, far, far)
-    if not ((development.target > 0).all() or _zeros_are_tokens(target, target - residuals, name)):
+    if not ((development.target > 0).all() or _zeros_are_tokens(target, priced)):
         return Treatment(False, in_units)
 
     logs = np.log(np.where(positive, target, 1))
@@ -81,17 +105,16 @@ def screen_target(development: Sample, name: str) -> Treatment:
     return Treatment(False, in_units if nears_zero else screen)
 
 
-def _zeros_are_tokens(target: Floats, expected: Floats, name: str) -> bool:
-    """A price of 0 is. Others are not if they are many, or foreseen, or small values lead down to them."""
-    zero, priced = target <= 0, _PRICE.search(name)
+def _zeros_are_tokens(target: Floats, priced: bool) -> bool:
+    """A price of 0 is. Others are not if they are many, or if small values lead down to them."""
+    zero = target <= 0
     if zero.mean() > (0.6 if priced else 0.1) or len(np.unique(target[~zero])) < _LEAST_ROWS:
         return False
     typical = np.median(target[~zero])
     slight = (target < typical / 5) & ((target > typical / 1000) | (target < -typical / 1000))
     if priced and np.mean(target < 0) < 0.05:
         return True
-    foreseen = zero.any() and np.median(expected[zero]) < typical / 2
-    return bool(slight.sum() < zero.sum() / 2 + 0.005 * len(target) and not foreseen)
+    return bool(slight.sum() < zero.sum() / 2 + 0.005 * len(target))
 
 
 def _screen(rule: Linear, log: bool, sample: Sample, below: float, above: float) -> Screen:
@@ -104,7 +127,7 @@ def _screen(rule: Linear, log: bool, sample: Sample, below: float, above: float)
 
 def _fence(residuals: Floats, fence: float) -> float:
     """An honest tail thins out steadily, so the fence moves out until few rows lie just inside it."""
-    while np.count_nonzero(residuals > fence / 1.5) > 1.5 * np.count_nonzero(residuals > fence):
+    while np.count_nonzero(residuals > fence / 2) > 1.3 * np.count_nonzero(residuals > fence):
         fence *= 1.2
     return float(fence)
 

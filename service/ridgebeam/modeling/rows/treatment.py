@@ -35,7 +35,7 @@ class Trust(msgspec.Struct, frozen=True):
 
     def noise(self, inputs: Inputs) -> Floats:
         """Only the root of the spread is believed: some of it is the pilot's own error."""
-        return np.sqrt(self.spread.predict(inputs).clip(0.5, 3))
+        return np.asarray(np.sqrt(self.spread.predict(inputs).clip(0.5, 3)))
 
     def __call__(self, rows: Sample) -> Sample:
         noise = self.noise(rows.inputs)
