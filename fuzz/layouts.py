@@ -24,6 +24,7 @@ SAMPLES = [
     b"",
     b'Sales,,\n\na,b,c\n1,"x",2021-01-02\n2.5,y,\n3,x,1/2/2021\nTotal,,\n',
     b"a;b\r\n1,5;x\r\n1.000;y\r\n2;x\r\n1003,5;\r\n",
+    b"b,a\nx,$100\nx,200\nx total,300\ny,5%\nSubtotal,\ny,1\nMax,9\n",
     b'[{"a":1,"b":"x"},{"a":null,"b":2}]',
     b'{"a":1,"b":"x"}\n{"a":2,"b":"y"}\n',
     b'{"columns":{"a":[1,2],"b":["x","y"]},"decimal":"."}',

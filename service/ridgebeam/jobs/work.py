@@ -46,7 +46,7 @@ class Work:
         key: str | None = None,
     ) -> "Work":
         """All that can be refused without reading the rows."""
-        inside = envelope_options(body, settings, content_type) if body else {}
+        inside = envelope_options(body, settings) if body else {}
         options = merge_options(OPTIONS[kind], query, inside)
         if options.source is not None:
             if body:

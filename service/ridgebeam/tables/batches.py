@@ -1,16 +1,17 @@
 """Tables that come from files: held whole if they are small, else read again in batches at each pass."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
-from typing import Any, Protocol
+from typing import Protocol
 
+import numpy as np
 import pyarrow as pa
 
 from ridgebeam.errors import InvalidInput
 from ridgebeam.settings import Limits
 from ridgebeam.tables.cells.text import Cells, as_text, is_number
-from ridgebeam.tables.formats.layout import find_foot
+from ridgebeam.tables.formats.layout import find_foot, find_subtotals
 from ridgebeam.tables.table import ArrowTable, Table, check_rows, name_key, no_rows, quoted
 
 
@@ -98,7 +99,7 @@ def open_sources(sources: Sequence[Source], limits: Limits) -> Table:
             pieces.append(piece)
             names = names or piece.names
             cells += piece.rows * len(piece.names)
-            size += sum(piece.column(index).nbytes for index in range(len(piece.names)))
+            size += sum(column.nbytes for column in piece.columns)
             check_rows(cells // len(names), limits)
             if large or cells > limits.max_held_cells or size > 32 * max(limits.max_held_cells, 1 << 16):
                 pieces, tables = [], []
@@ -106,33 +107,40 @@ def open_sources(sources: Sequence[Source], limits: Limits) -> Table:
                     names = _all_names(piece for source in sources for piece in source.pieces())
                 return StreamedTable(sources, range(len(sources)), names, limits)
         if pieces:
-            tables.append(without_foot(_stacked(pieces)) if source.has_foot else _stacked(pieces))
+            tables.append(without_totals(_stacked(pieces)) if source.has_foot else _stacked(pieces))
     if not tables:
         raise no_rows()
     return _stacked(tables)
 
 
-def without_foot(table: ArrowTable) -> ArrowTable:
-    columns = [table.column(index) for index in range(len(table.names))]
-    rows, warnings = find_foot(columns) if table.rows else (0, [])
-    return (
-        _like([table], table.names, [cells[:rows] for cells in columns], table.lines, warnings)
-        if warnings
-        else table
-    )
+def without_totals(table: ArrowTable, has_foot: bool = True) -> ArrowTable:
+    """The rows of a sheet or delimited file, less subtotals among them and totals or notes under them."""
+    rows, columns = np.arange(table.rows), table.columns
+    if len(subtotals := find_subtotals(table)):
+        rows = np.delete(rows, subtotals)
+        columns = [cells.take(rows) for cells in columns]
+    end = find_foot(columns) if has_foot and len(rows) else len(rows)
+    if not (count := table.rows - end):
+        return table
+    lines, first = table.lines, int(min([*subtotals[:1], *rows[end:]]))
+    kept = ArrowTable(table.names, [cells[:end] for cells in columns], table.limits)
+    kept.lines, kept.separator = lambda row: lines(int(rows[row])) if lines else None, table.separator
+    message = f"Left out {count} row(s) of totals or notes, first on line {table.locate(first)[1]}."
+    kept.warnings = [*table.warnings, {"code": "totals_row", "message": message, "count": count}]
+    return kept
 
 
 def _trimmed(source: Source) -> Iterator[ArrowTable]:
-    if not source.has_foot:
-        yield from source.pieces()
-        return
-    pieces = source.pieces()
-    last = next(pieces)
-    for piece in pieces:
-        if piece.rows:
-            yield last
+    last = None
+    for piece in source.pieces():
+        if piece.separator is None:
+            yield piece
+        elif piece.rows:
+            if last:
+                yield without_totals(last, has_foot=False)
             last = piece
-    yield without_foot(last)
+    if last:
+        yield without_totals(last, source.has_foot)
 
 
 def _all_names(pieces: Iterable[ArrowTable]) -> list[str]:
@@ -149,9 +157,7 @@ def _aligned(piece: ArrowTable, names: list[str]) -> list[Cells]:
     extra = [piece.names[places[key]] for key in places.keys() - set(keys)]
     lacking = [name for name, key in zip(names, keys, strict=True) if key not in places]
     if odd := sorted(extra) or ([] if piece.sparse else lacking):
-        detail = (
-            f"The column {quoted(odd[0])} is in some parts of the table and not in others. Give it in all."
-        )
+        detail = f"The column {quoted(odd[0])} is in only some parts of the table. Give it in all."
         raise InvalidInput("different_columns", detail, column=odd[0])
     return [piece.column(places[key]) if key in places else pa.nulls(piece.rows, pa.string()) for key in keys]
 
@@ -168,7 +174,10 @@ def _stacked(pieces: list[ArrowTable]) -> ArrowTable:
         return find(row - starts[at]) if (find := lines[at]) else None
 
     columns = zip(*(_aligned(piece, names) for piece in pieces), strict=True)
-    return _like(pieces, names, list(map(_chained, columns)), line_of, [])
+    table = ArrowTable(names, list(map(_chained, columns)), pieces[0].limits, line_of)
+    table.separator, table.sparse = pieces[0].separator, pieces[0].sparse
+    table.warnings = [warning for piece in pieces for warning in piece.warnings]
+    return table
 
 
 def _chained(parts: Sequence[Cells]) -> Cells:
@@ -178,16 +187,3 @@ def _chained(parts: Sequence[Cells]) -> Cells:
     kind = kinds.pop() if len(kinds) == 1 else pa.float64()
     parts = [pa.nulls(len(p), kind) if p.null_count == len(p) else p.cast(kind, safe=False) for p in parts]
     return pa.chunked_array([chunk for part in parts for chunk in getattr(part, "chunks", [part])], kind)
-
-
-def _like(
-    pieces: list[ArrowTable],
-    names: list[str],
-    columns: list[Cells],
-    lines: Callable[[int], int | None] | None,
-    warnings: list[dict[str, Any]],
-) -> ArrowTable:
-    table = ArrowTable(names, columns, pieces[0].limits, lines)
-    table.separator, table.sparse = pieces[0].separator, pieces[0].sparse
-    table.warnings = [warning for piece in pieces for warning in piece.warnings] + warnings
-    return table

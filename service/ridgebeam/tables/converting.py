@@ -1,5 +1,6 @@
 """From one column's cells to its values, and why a cell has none."""
 
+import re
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -10,10 +11,9 @@ import pyarrow as pa
 
 from ridgebeam.core.arrays import Floats
 from ridgebeam.errors import InvalidInput
-from ridgebeam.tables.cells.dates import read_dates, usual_order
+from ridgebeam.tables.cells.dates import DOTTED, read_dates
 from ridgebeam.tables.cells.levels import LevelLookup
 from ridgebeam.tables.cells.numbers import usual_decimal
-from ridgebeam.tables.cells.readings import Readings
 from ridgebeam.tables.cells.text import EXACT, as_text
 from ridgebeam.tables.column import Column
 from ridgebeam.tables.table import Table, quoted
@@ -56,6 +56,8 @@ class Quantities:
         else:
             self.readings = table.numbers(index, marks)
         self.proven = proven(column.type, self.readings.proofs())
+        units = self.readings.units
+        self.unit = max(units, key=lambda unit: len(units[unit]), default=None)
 
     def written_as(self, way: str) -> Floats:
         return self.readings.first if way == CONVENTIONS[self.column.type][1][0] else self.readings.second
@@ -65,7 +67,7 @@ class Quantities:
 
         `others` are the conventions in which the table's other columns depart from the model's.
         """
-        (first, second, blank), (option, ways) = self.readings, CONVENTIONS[self.column.type]
+        (first, second, blank, units), (option, ways) = self.readings, CONVENTIONS[self.column.type]
         if first is second:
             values = first
         elif given := getattr(self.table.reading, option):
@@ -80,6 +82,9 @@ class Quantities:
         if self.column.yes_no and (words := np.isnan(values) & ~blank).any():
             answers = _YES_NO.read(self.table.column(self.index))
             values = np.where(words & (answers >= 0), answers, values)
+        for unit in units.keys() - {self.unit}:
+            values = values.copy()
+            values[units[unit]] = np.nan
         return values
 
     def _convention(self, others: set[str], cell: str) -> str | None:
@@ -87,14 +92,13 @@ class Quantities:
         if found := self.proven or self._proven_in_other_batches(cell) or others:
             return next(iter(found)) if len(found) == 1 else None
         if self.column.type == "date":
-            return self.column.convention or usual_order(cell)
+            settled = self.column.dotted and self.column.convention
+            return (settled or "dmy") if re.match(DOTTED, cell) else self.column.convention
         return self.column.convention or usual_decimal(cell, self.table.separator)
 
     def _proven_in_other_batches(self, cell: str) -> set[str]:
         whole = self.table.whole()
-        if whole is self.table or (
-            self.column.convention == "." == usual_decimal(cell, self.table.separator)
-        ):
+        if whole is self.table or self.column.convention == "." == usual_decimal(cell, self.table.separator):
             return set()
         known = _WHOLE_PROOFS.setdefault(whole, {})
         if self.index not in known:
@@ -107,20 +111,18 @@ class Quantities:
 
     def problem(self, row: int) -> InvalidInput:
         """Why a cell that is not blank has no value."""
-        return _problem(self.table, row, self.column, self._text(row), self.readings)
-
-
-def _problem(table: Table, row: int, column: Column, text: str, readings: Readings) -> InvalidInput:
-    (option, ways), kind, cell = CONVENTIONS[column.type], column.type, quoted(text)
-    reads = [not np.isnan(values[row]) for values in readings[:2]]
-    if np.isinf(readings.first[row]) or np.isinf(readings.second[row]):
-        return table.error("not_finite", row, column.name, f"{cell} is not a finite number.")
-    if all(reads):
-        cause = f"{cell} can be read in two ways. Say which, with {option}={ways[0]} or {option}={ways[1]}"
-        return table.error(f"ambiguous_{kind}", row, column.name, cause)
-    if any(reads):
-        own, other = ways if reads[0] else ways[::-1]
-        cause = f"{cell} is written as {option}={own} but the column is read as {option}={other}"
-        return table.error(f"not_a_{kind}", row, column.name, cause)
-    cause = f"{cell} is not a {kind}. If it marks a missing cell, say missing={text[:80]}"
-    return table.error(f"not_a_{kind}", row, column.name, cause)
+        text, kind, (option, ways) = self._text(row), self.column.type, CONVENTIONS[self.column.type]
+        values, code = np.array([self.written_as(way)[row] for way in ways]), f"not_a_{kind}"
+        if np.isinf(values).any():
+            code, cause = "not_finite", "is not a finite number."
+        elif any(row in rows for unit, rows in self.readings.units.items() if unit != self.unit):
+            code, cause = "mixed_units", f"is among cells with {self.unit}. Write them all in one unit."
+        elif np.isnan(values).all():
+            cause = f"is not a {kind}. If it marks a missing cell, say missing={text[:80]}"
+        elif np.isnan(values).any():
+            own, other = ways if np.isnan(values[1]) else ways[::-1]
+            cause = f"is written as {option}={own} but the column is read as {option}={other}"
+        else:
+            code = f"ambiguous_{kind}"
+            cause = f"can be read in two ways. Say which, with {option}={ways[0]} or {option}={ways[1]}"
+        return self.table.error(code, row, self.column.name, f"{quoted(text)} {cause}")

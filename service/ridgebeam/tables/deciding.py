@@ -36,7 +36,7 @@ def decide(blank: Column, survey: Survey, role: Role, max_levels: int) -> Column
     kind = "category" if role == "categorical" else _kind(blank.name, survey, role)
     named = hint(blank.name) if role in (None, "key") else None
     if kind == "date":
-        return replace(blank, type="date", reason=_flatness(survey.dates))
+        return replace(blank, type="date", reason=_flatness(survey.dates), dotted=survey.dotted)
     if named in ("id", "serial") and (identifier := as_identifier(blank, survey)):
         return identifier
     if kind == "number":
@@ -86,8 +86,16 @@ def _kind(name: str, survey: Survey, role: Role) -> str:
         return "date" if dates == survey.filled or strict else "category"
     if numbers < survey.filled:
         return "number" if strict and _are_quantities(survey) else "category"
-    coded = named in ("id", "code") or (survey.padded and not _nearly_unique(survey))
+    coded = named in ("id", "code") or (
+        survey.padded and not _nearly_unique(survey) and not _is_wide_field(survey)
+    )
     return "category" if coded and survey.whole and survey.numbers.low >= 0 else "number"
+
+
+def _is_wide_field(survey: Survey) -> bool:
+    """Fixed-width exports pad quantities too, with room to spare: 00001200."""
+    width = max(map(len, map(str.strip, survey.spellings.text.to_pylist()))) if survey.spellings else 0
+    return bool(100 <= survey.numbers.high < 10 ** (min(width, 20) - 2))
 
 
 def _are_quantities(survey: Survey) -> bool:

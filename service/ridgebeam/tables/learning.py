@@ -74,11 +74,8 @@ def learn_columns(
     survey = _survey(table, thorough | dict.fromkeys(unwanted, True), mapper)
     for index in unwanted:
         columns[index] = as_identifier(columns[index], survey.columns.pop(index)) or columns[index]
-    late = [
-        n
-        for n, found in survey.columns.items()
-        if not found.thorough and needs_spellings(names[n], roles[n], found)
-    ]
+    skimmed = {n: found for n, found in survey.columns.items() if not found.thorough}
+    late = [n for n, found in skimmed.items() if needs_spellings(names[n], roles[n], found)]
     if late:  # numbers in one batch and words in another
         survey.columns |= _survey(table, dict.fromkeys(late, True), mapper).columns
     for index, found in survey.columns.items():
@@ -92,11 +89,8 @@ def learn_columns(
 def extend_columns(columns: Sequence[Column], table: Table, mapper: Mapper = map) -> list[Column]:
     """The columns, with the table's new levels after their own."""
     places = {name_key(name): index for index, name in enumerate(table.names)}
-    found = {
-        c.name: places[name_key(c.name)]
-        for c in columns
-        if c.type == "category" and name_key(c.name) in places
-    }
+    keys = {column.name: name_key(column.name) for column in columns if column.type == "category"}
+    found = {name: places[key] for name, key in keys.items() if key in places}
     surveys = _survey(table, dict.fromkeys(found.values(), True), mapper).columns if found else {}
     extended = list(columns)
     for index, column in enumerate(columns):
@@ -138,12 +132,8 @@ def _settle_conventions(columns: list[Column], surveys: Mapping[int, Survey], ta
         for index, survey in surveys.items()
         if columns[index].type in CONVENTIONS
     }
-    marks = {
-        way
-        for n, tally in tallies.items()
-        if columns[n].type == "number"
-        for way in proven("number", tally.proofs)
-    }
+    proofs = (tally.proofs for n, tally in tallies.items() if columns[n].type == "number")
+    marks = {way for counts in proofs for way in proven("number", counts)}
     for index, tally in tallies.items():
         column = columns[index]
         option, ways = CONVENTIONS[column.type]
@@ -155,15 +145,17 @@ def _settle_conventions(columns: list[Column], surveys: Mapping[int, Survey], ta
             (way,) = marks
         columns[index] = column = replace(column, convention=way)
         unread = tally.read < surveys[index].filled or np.inf in (-tally.low, tally.high)
-        if unread or own - {way} or (tally.ambiguous and not way):
+        if unread or len(tally.units) > 1 or own - {way} or (tally.ambiguous and not way):
             _check_cells(table, index, column, strictly=bool(own - {way}))
             columns[index] = replace(column, convention=way or ways[0])  # custom has settled it
 
 
 def _check_cells(table: Table, index: int, column: Column, strictly: bool) -> None:
     """Raise for the first bad cell. A survey only counts, so this reads the column again."""
+    unit = None
     for batch in table.batches():
         quantities = Quantities(batch, index, column)
+        quantities.unit = unit = unit or quantities.unit
         values = quantities.written_as(str(column.convention)) if strictly else quantities.settle(set())
         for row in np.flatnonzero(~(np.isfinite(values) | quantities.readings.blank))[:1]:
             problem = quantities.problem(int(row))

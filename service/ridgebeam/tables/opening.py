@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from ridgebeam.errors import InvalidInput
 from ridgebeam.schemas.options import ReadOptions
 from ridgebeam.settings import Limits
-from ridgebeam.tables.batches import Source, open_sources, without_foot
+from ridgebeam.tables.batches import Source, open_sources, without_totals
 from ridgebeam.tables.formats.arrow import IPC_FILE, IPC_STREAM, PARQUET, Columnar
 from ridgebeam.tables.formats.json import STARTS_JSON, JsonTable, is_json_lines, open_json
 from ridgebeam.tables.formats.lines import Lines
@@ -55,7 +58,7 @@ def open_table(
     return table
 
 
-def envelope_options(source: bytes | Path, limits: Limits, content_type: str | None = None) -> dict[str, Any]:
+def envelope_options(source: bytes | Path, limits: Limits) -> dict[str, Any]:
     """The keys beside a JSON body's rows, found without reading any table."""
     file = File(source, limits)
     head = next(file.blocks(_HEAD_BYTES), b"")
@@ -89,6 +92,9 @@ def _open_object(source: Any, limits: Limits) -> Table:
     if isinstance(source, Mapping):
         if source and all(map(is_column, source.values())):
             return from_columns(source, limits)
+        with suppress(TypeError, ValueError, RecursionError):  # one record is read soonest as JSON
+            if msgspec.json.decode(body := msgspec.json.encode(source)) == source:
+                return JsonTable(body, "lines", limits)
         return from_records([source], limits)
     if is_frame(source):
         return from_frame(source, limits)
@@ -114,7 +120,7 @@ class _Document:
     def open(self) -> Table:
         data = self.file.document()
         if data.startswith(_ZIP):
-            return without_foot(read_workbook(data, self.sheet, self.file.limits))
+            return without_totals(read_workbook(data, self.sheet, self.file.limits))
         return open_json(as_utf8(data), self.file.limits)
 
     def cells(self) -> int:
@@ -122,9 +128,7 @@ class _Document:
 
     def pieces(self) -> Iterator[ArrowTable]:
         table = self.open()
-        if not isinstance(table, ArrowTable):
-            table = ArrowTable(table.names, table.to_arrow().columns, table.limits)
-        yield table
+        yield table if isinstance(table, ArrowTable) else ArrowTable(table.names, table.columns, table.limits)
 
     def split(self) -> list["_Document"]:
         return [self]

@@ -33,9 +33,7 @@ class Reader:
     def __init__(self, columns: Sequence[Column], defaults: Mapping[str, Any] = MappingProxyType({})) -> None:
         self.columns = columns
         self._names = [column.name for column in columns]
-        self._lookups = {
-            n: LevelLookup(column) for n, column in enumerate(columns) if column.type == "category"
-        }
+        self._lookups = {n: LevelLookup(c) for n, c in enumerate(columns) if c.type == "category"}
         self._plain_numbers = all(column.type == "number" and not column.missing for column in columns)
         self._typed: dict[str, list[TypedJson]] = {}
         self._defaults: dict[int, float] = {}
@@ -49,15 +47,10 @@ class Reader:
 
     def read(self, table: Table, *, allow_missing: bool = False, skip_bad: bool = False) -> Rows:
         """The values of a held table. Under `skip_bad`, a row with a bad cell is a problem, not an error."""
-        values = None
-        if isinstance(table, JsonTable) and not table.reading.missing:
+        values, unmarked = None, not table.reading.missing
+        if unmarked and isinstance(table, JsonTable):
             values = self._read_typed(table, allow_missing)
-        elif (
-            isinstance(table, ArrayTable)
-            and table.finite
-            and self._plain_numbers
-            and not table.reading.missing
-        ):
+        elif unmarked and isinstance(table, ArrayTable) and table.finite and self._plain_numbers:
             places = self._places(table.names, allow_missing)
             values = None if None in places else table.take(places)  # type: ignore[arg-type]
         if values is None:
@@ -79,7 +72,7 @@ class Reader:
         known = self._typed[table.shape]
         if any(typed.names == set(names) for typed in known) or not self.columns:
             return
-        if any(column.type == "text" or any(map(_has_digit, column.missing)) for column in self.columns):
+        if any(c.type == "text" or any(map(str.isdigit, "".join(c.missing))) for c in self.columns):
             return
         check_columns(len(names), table.limits)
         places = self._places(names, allow_missing=True)
@@ -95,9 +88,7 @@ class Reader:
             return places
         by_key = {name_key(name): place for name, place in exact.items()}
         places = [by_key.get(name_key(name)) for name in self._names]
-        lacking = [
-            self._names[n] for n, place in enumerate(places) if place is None and n not in self._defaults
-        ]
+        lacking = [self._names[n] for n, at in enumerate(places) if at is None and n not in self._defaults]
         if lacking and not allow_missing:
             spare = [names[place] for place in sorted(set(range(len(names))).difference(places))]
             hint = suggestion(spare, lacking[0], listing=False)
@@ -121,11 +112,8 @@ class Reader:
             elif column.type == "text":
                 values[index] = hashes(table.column(place), marks)
             elif column.type == "category":
-                lookup = (
-                    self._lookups[index]
-                    if marks == column.missing
-                    else LevelLookup(replace(column, missing=marks))
-                )
+                same = marks == column.missing
+                lookup = self._lookups[index] if same else LevelLookup(replace(column, missing=marks))
                 values[index] = lookup.read(table.column(place))
             else:
                 return Quantities(table, place, column)
@@ -157,17 +145,10 @@ class Reader:
         return np.where(np.isnan(values), fill, values)
 
 
-def _has_digit(mark: str) -> bool:
-    return any(map(str.isdigit, mark))
-
-
 def _default(column: Column, cell: Any) -> float:
-    try:
-        value = float(
-            Reader([column]).read(from_records([{column.name: cell}], Limits.model_construct())).values[0, 0]
-        )
-    except InvalidInput:
-        value = None
+    value, table = None, from_records([{column.name: cell}], Limits.model_construct())
+    with suppress(InvalidInput):
+        value = float(Reader([column]).read(table).values[0, 0])
     if value is None or (column.type == "category" and value == UNSEEN):
         kind = "level that the column has" if column.type == "category" else f"clear {column.type}"
         detail = f"The default for {quoted(column.name)}, {quoted(str(cell))}, is not a {kind}."

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ridgebeam.core.arrays import Ints
-from ridgebeam.tables.cells.dates import read_dates
+from ridgebeam.tables.cells.dates import DOTTED, read_dates
 from ridgebeam.tables.cells.levels import distinct
 from ridgebeam.tables.cells.readings import Readings
 from ridgebeam.tables.cells.text import Cells, as_text, is_date, is_number
@@ -26,6 +26,7 @@ class Tally(NamedTuple):
     ambiguous: bool = False
     low: float = np.inf
     high: float = -np.inf
+    units: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, readings: Readings, counts: Ints | None = None) -> "Tally":
@@ -34,17 +35,15 @@ class Tally(NamedTuple):
         if not (total := np.count_nonzero(read) if counts is None else counts[read].sum()):
             return cls()
         proofs = readings.proofs()
-        ambiguous = (
-            readings.first is not readings.second and not any(proofs) and bool(readings.ambiguous().any())
-        )
-        return cls(
-            int(total), proofs, ambiguous, float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-        )
+        ambiguous = readings.first is not readings.second and not any(proofs) and readings.ambiguous().any()
+        low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+        return cls(int(total), proofs, bool(ambiguous), low, high, frozenset(readings.units))
 
     def merge(self, other: "Tally") -> "Tally":
         proofs = self.proofs[0] + other.proofs[0], self.proofs[1] + other.proofs[1]
         bounds = min(self.low, other.low), max(self.high, other.high)
-        return Tally(self.read + other.read, proofs, self.ambiguous or other.ambiguous, *bounds)
+        ambiguous, units = self.ambiguous or other.ambiguous, self.units | other.units
+        return Tally(self.read + other.read, proofs, ambiguous, *bounds, units)
 
 
 class Spellings(NamedTuple):
@@ -65,6 +64,7 @@ class Survey:
     dates: Tally = field(default_factory=Tally)
     whole: bool = True  # every number is an integer
     padded: bool = False  # some number has leading zeros, as codes do
+    dotted: bool = False  # some date is written as 03.04.2021
     thorough: bool = True  # False if some rows were all numbers and were looked at no further
     spellings: Spellings | None = None  # None where not thorough, or where there are too many
 
@@ -81,6 +81,7 @@ class Survey:
             self.dates.merge(other.dates),
             self.whole and other.whole,
             self.padded or other.padded,
+            self.dotted or other.dotted,
             self.thorough and other.thorough,
             spellings,
         )
@@ -124,9 +125,8 @@ def _survey(table: Table, index: int, thorough: bool, most: int) -> Survey:
         survey.whole = not any((np.floor(some) < some).any() for some in (values[:64], values))
         if survey.whole and survey.numbers.read and not is_number(cells.type):
             survey.padded = _has_leading_zeros(as_text(cells))
-    survey.thorough = (
-        thorough or survey.padded or survey.numbers.read + survey.dates.read < max(survey.filled, 1)
-    )
+    unread = survey.numbers.read + survey.dates.read < max(survey.filled, 1)
+    survey.thorough = thorough or survey.padded or unread
     if survey.thorough:
         text, places = distinct(cells)
         counts = np.bincount(places, minlength=len(text))
@@ -134,6 +134,7 @@ def _survey(table: Table, index: int, thorough: bool, most: int) -> Survey:
         survey.spellings = Spellings(text, counts) if len(text) <= most else None
         if not dated:
             survey.dates = Tally.of(read_dates(text, marks), counts)
+            survey.dotted = bool(survey.dates.read and pc.any(pc.match_substring_regex(text, DOTTED)).as_py())
     return survey
 
 

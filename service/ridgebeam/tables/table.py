@@ -44,6 +44,10 @@ class Table:
     def column(self, index: int) -> Cells:
         raise NotImplementedError
 
+    @property
+    def columns(self) -> list[Cells]:
+        return [self.column(index) for index in range(len(self.names))]
+
     def partitions(self) -> list["Table"]:
         return [self]
 
@@ -73,7 +77,7 @@ class Table:
         return InvalidInput(code, f"{where}, column {quoted(name)}: {cause}", row, name, line)
 
     def to_arrow(self) -> pa.Table:
-        return pa.table([self.column(index) for index in range(len(self.names))], self.names)
+        return pa.table(self.columns, self.names)
 
 
 class ArrowTable(Table):
@@ -90,11 +94,9 @@ class ArrowTable(Table):
     ) -> None:
         super().__init__(limits)
         self._names, self._columns, self.lines = tidy_names(names, limits), columns, lines
-        if len(lengths := set(map(len, columns))) > 1:
-            sizes = [
-                f"{quoted(self._names[list(map(len, columns)).index(n)])} has {n}" for n in sorted(lengths)
-            ]
-            raise InvalidInput("ragged_columns", f"The columns differ in length: {sizes[0]}, {sizes[-1]}.")
+        if len(sizes := dict(zip(map(len, columns), self._names, strict=True))) > 1:
+            ends = ", ".join(f"{quoted(sizes[n])} has {n}" for n in (min(sizes), max(sizes)))
+            raise InvalidInput("ragged_columns", f"The columns differ in length: {ends}.")
         check_rows(self.rows, limits)
 
     @property
@@ -115,11 +117,8 @@ class ArrowTable(Table):
         limit = self.limits.max_cell_length
         for name, cells in zip(self.names, self._columns, strict=True):
             text = joined(cells).dictionary if pa.types.is_dictionary(cells.type) else cells
-            if (
-                is_text(text.type)
-                and text.nbytes > limit
-                and (pc.max(pc.binary_length(text)).as_py() or 0) > limit
-            ):
+            large = is_text(text.type) and text.get_total_buffer_size() > limit
+            if large and (pc.max(pc.binary_length(text)).as_py() or 0) > limit:
                 for row in np.flatnonzero(np.asarray(pc.utf8_length(as_text(cells))) > limit):
                     cause = f"the cell is longer than the limit of {limit:,} characters (max_cell_length)."
                     raise self.error("cell_too_long", int(row), name, cause)
@@ -137,12 +136,12 @@ def tidy_names(names: Sequence[Any], limits: Limits, line: int | None = None) ->
     """Names without padding. A blank one is named as pandas would name it."""
     check_columns(len(names), limits)
     tidy: dict[str, str] = {}
+    taken = set(map(str, names))
     for index, written in enumerate(names):
-        name = " ".join(str(written).split()) or f"Unnamed: {index}"
+        name = " ".join(str(written).split()) or f"Unnamed: {index}" + ".1" * (f"Unnamed: {index}" in taken)
         if len(name) > limits.max_cell_length:
-            raise InvalidInput(
-                "cell_too_long", f"The name {quoted(name)} is past max_cell_length.", line=line
-            )
+            detail = f"The name {quoted(name)} is past max_cell_length."
+            raise InvalidInput("cell_too_long", detail, line=line)
         if (key := name_key(name)) in tidy:
             where = f"Line {line}: two" if line else "Two"
             detail = f"{where} columns are named {quoted(name)}. Rename or remove one."
@@ -176,10 +175,8 @@ def check_columns(columns: int, limits: Limits) -> None:
 
 
 def check_rows(rows: int, limits: Limits) -> None:
-    if rows > limits.max_rows:
-        raise TooLarge(
-            "too_many_rows", f"The table has more than the limit of {limits.max_rows:,} rows (max_rows)."
-        )
+    if rows > (limit := limits.max_rows):
+        raise TooLarge("too_many_rows", f"The table has more than the limit of {limit:,} rows (max_rows).")
 
 
 def check_grid(rows: int, columns: int, limits: Limits) -> None:

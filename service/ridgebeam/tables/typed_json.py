@@ -8,6 +8,8 @@ import math
 import re
 import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import reduce
+from operator import iadd
 from types import GenericAlias
 from typing import Annotated, Any
 
@@ -39,32 +41,23 @@ class TypedJson:
         table: JsonTable,
     ) -> None:
         text = Annotated[str, msgspec.Meta(max_length=table.limits.max_cell_length)]
-        kinds: dict[str, Any] = {
-            "number": float | None,
-            "date": text | None,
-            "category": text | int | float | None,
-        }
+        kinds: dict[str, Any] = {"number": float | None, "date": text | None}
+        kinds["category"] = text | int | float | None
         anything = kinds["category"] | bool
         self._by_column = table.shape == "columns"
         self.names = set(names)
-        self._width = len(columns)
+        types = [anything if c.yes_no and c.levels else kinds[c.type] for c in columns]
+        extras = [(place, anything) for place in set(range(len(names))).difference(places)]
+        self._width, self._has_extras = len(columns), bool(extras)
         fields: list[Any] = []
         keys: dict[str, str] = {}
-        wanted = [
-            (place, anything if c.yes_no and c.levels else kinds[c.type])
-            for place, c in zip(places, columns, strict=True)
-        ]
-        for number, (place, kind) in enumerate(
-            wanted + [(n, anything) for n in set(range(len(names))) - set(places)]
-        ):
+        for number, (place, kind) in enumerate([*zip(places, types, strict=True), *extras]):
             if place is None:
                 fields.append((f"f{number}", None, None))
             else:
                 fields.append((f"f{number}", GenericAlias(list, kind) if self._by_column else kind))
             keys[f"f{number}"] = f"\x7f{number}" if place is None else names[place]
-        row = msgspec.defstruct(
-            "Row", fields, rename=keys, kw_only=True, forbid_unknown_fields=True, gc=False
-        )
+        row = msgspec.defstruct("R", fields, rename=keys, kw_only=True, forbid_unknown_fields=True, gc=False)
         decoder = msgspec.json.Decoder(GenericAlias(list, row) if table.shape == "records" else row)
         self._decode: Any = decoder.decode_lines if table.shape == "lines" else decoder.decode
         self._converters: dict[int, Callable[[Any], float]] = {
@@ -80,16 +73,17 @@ class TypedJson:
             elif len(table.body) < _SLICE_BYTES or table.shape == "lines":
                 values = self._from_records(self._decode(table.body))
             else:
-                values = np.vstack([self._from_records(self._decode(s)) for s in _slices(bytes(table.body))])
+                values = np.vstack(
+                    [self._from_records(self._decode(s)) for s in _slices(memoryview(table.body))]
+                )
         except (ValueError, RecursionError):
             return None
         return values if 0 < len(values) <= table.limits.max_rows else None
 
     def _from_records(self, records: list[Any]) -> Floats:
         width = self._width
-        cells: list[Any] = []
-        for record in records:
-            cells += astuple(record)[:width]
+        rows = map(astuple, records)
+        cells: list[Any] = reduce(iadd, (row[:width] for row in rows) if self._has_extras else rows, [])
         for index, convert in self._converters.items():
             cells[index::width] = map(convert, cells[index::width])
         return _floats(cells).reshape(len(records), width)
@@ -104,20 +98,18 @@ class TypedJson:
         return values.T
 
 
-def _slices(body: bytes) -> Iterator[bytes]:
+def _slices(body: memoryview) -> Iterator[bytes]:
     """An array of records as arrays that fit the processor's cache. One cut inside a string is not JSON."""
-    start = body.index(b"[") + 1
+    start, opening = 0, b""
     while gap := _BETWEEN_RECORDS.search(body, start + _SLICE_BYTES):
-        yield b"[%s}]" % body[start : gap.start()]
-        start = gap.end() - 1
-    yield b"[" + body[start:]
+        yield b"".join([opening, body[start : gap.start()], b"}]"])
+        start, opening = gap.end() - 1, b"["
+    yield opening + body[start:]
 
 
 def _floats(cells: list[float | None]) -> Floats:
     try:
-        return np.frombuffer(
-            struct.Struct(f"{len(cells)}d").pack(*cells)
-        )  # three times as fast as NumPy's own
+        return np.frombuffer(struct.Struct(f"{len(cells)}d").pack(*cells))  # three times as fast as NumPy
     except struct.error:
         return np.fromiter(cells, float, len(cells))
 

@@ -36,9 +36,8 @@ def write_batches(batches: Iterable[Mapping[str, Any]], media_type: str) -> Iter
         else:
             table = pa.table(columns, names)
             schema = schema or table.schema
-            writer = writer or (pa.ipc.new_file if media_type == ARROW_FILE else pa.ipc.new_stream)(
-                sink, schema
-            )
+            new_writer = pa.ipc.new_file if media_type == ARROW_FILE else pa.ipc.new_stream
+            writer = writer or new_writer(sink, schema)
             writer.write_table(table.cast(schema))
         yield _drained(sink)
     if writer:
@@ -66,7 +65,5 @@ def _defused(cells: Cells) -> Cells:
     if is_number(cells.type) or is_date(cells.type):
         return cells
     text = as_text(cells)
-    runs = pc.and_not(
-        pc.match_substring_regex(text, _FORMULA), pc.match_substring_regex(text, _SIGNED_NUMBER)
-    )
+    runs = pc.and_not(*(pc.match_substring_regex(text, form) for form in (_FORMULA, _SIGNED_NUMBER)))
     return pc.if_else(cells.is_null(), None, pc.if_else(runs, pc.utf8_replace_slice(text, 0, 0, "'"), text))

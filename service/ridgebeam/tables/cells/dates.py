@@ -11,6 +11,8 @@ from ridgebeam.tables.cells.readings import Readings
 from ridgebeam.tables.cells.shapes import Digits, Shapes
 from ridgebeam.tables.cells.text import Cells, as_text, is_date
 
+DOTTED = r"^\s*\d\d?\."  # those who write 03.04.2021 put the day first; with slashes there is no telling
+
 _DAY = 86_400
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:n]: month for month, name in enumerate(_MONTH_NAMES.split(), 1) for n in (3, 4, 9)}
@@ -21,8 +23,8 @@ _NAME = rf"(?P<name>{'|'.join(_MONTHS)})\.?"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _TIME = (
     r"(?:(?:t|,? )(?P<hour>00?)(?::|(?<=t00))(?P<minute>00)(?::?(?P<second>00)(?:[.,](?P<fraction>0{1,9}))?)?"
-    rf" ?(?P<half>am|pm)? ?(?P<zone>{'|'.join(_ZONES)})?"
-    r" ?(?:(?P<sign>[-+])(?P<hours>00?):?(?P<minutes>00)?)?)?"
+    rf" ?(?:(?P<half>[ap])\.?m\.?)? ?(?P<zone>{'|'.join(_ZONES)})?"
+    r" ?(?:(?P<sign>[-+])(?P<hours>00?):?(?P<minutes>00)?)?(?: \([a-z ]+\))?)?"
 )
 _FORMS = [
     re.compile(_WEEKDAY + form + _TIME)
@@ -38,6 +40,7 @@ _FORMS = [
         rf"{_NAME}[-/ ](?P<year>0000)",
     )
 ]
+_FORMS.append(re.compile(rf"{_WEEKDAY}{_NAME} (?P<day>00?){_TIME} (?P<year>0000)"))  # as C and Java print it
 # Dates that another program has turned into counts: (the count at 1970, counts in a day, least, most).
 _COUNTS = {"serial": (25_569, 1, 30_000, 60_000), "milliseconds": (0, 1000 * _DAY, 1e11, 5e12)}
 _FORMS += [re.compile(r"(?P<serial>0{5}(?:\.0{1,12})?)(?:e\+0)?"), re.compile("(?P<milliseconds>0{12,13})")]
@@ -58,11 +61,6 @@ def read_dates(cells: Cells, marks: tuple[str, ...]) -> Readings:
     return Readings(day_first, month_first, shapes.blank).without(shapes.blank)
 
 
-def usual_order(cell: str) -> str | None:
-    """Those who write 03.04.2021 put the day first; with slashes and dashes there is no telling."""
-    return "dmy" if re.match(r"\s*\d+\.", cell) else None
-
-
 def iso_days(cell: str) -> float:
     """What `read_dates` gives for one plain ISO date, a hundred times sooner. Else a ValueError."""
     if not _ISO.fullmatch(cell):
@@ -72,7 +70,7 @@ def iso_days(cell: str) -> float:
 
 
 def _form(shape: str) -> re.Match[str] | None:
-    return next(filter(None, (form.fullmatch(shape) for form in _FORMS)), None) if len(shape) < 64 else None
+    return next(filter(None, (form.fullmatch(shape) for form in _FORMS)), None) if len(shape) < 96 else None
 
 
 def _counted_days(match: re.Match[str], digits: Digits) -> Floats:
@@ -98,12 +96,11 @@ def _days(match: re.Match[str], digits: Digits) -> tuple[Floats, Floats]:
         year += np.where(year < 69, 2000, 1900)
     valid = (year >= 1000) & (hour <= (12 if match["half"] else 23)) & (minute < 60) & (second <= 60)
     if match["half"]:
-        hour = hour % 12 + 12 * (match["half"] == "pm")
+        hour = hour % 12 + 12 * (match["half"] == "p")
     ahead = (field("hours") * 60 + field("minutes")) * (-1 if match["sign"] == "-" else 1)
     ahead += 60 * _ZONES.get(match["zone"], 0)
-    seconds = (
-        (hour * 60 + minute - ahead) * 60 + second + field("fraction") / 10 ** len(match["fraction"] or "")
-    )
+    fraction = field("fraction") / 10 ** len(match["fraction"] or "")
+    seconds = (hour * 60 + minute - ahead) * 60 + second + fraction
 
     def days(month: Ints, day: Ints) -> Floats:
         months = ((year - 1970) * 12 + month - 1).astype("M8[M]")

@@ -21,11 +21,14 @@ _YES_NO |= dict.fromkeys(("no", "n", "false", "f", "0", "nein", "falsch", "non",
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u00ad\u200b\u200e\u200f\ufeff")) | {ord("’"): "'"}
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:[, ][0-9]{3})+(?:\.0+)?")
 _NUMERAL = re.compile(r"-?[0-9]{1,40}(?:[.,][0-9]{1,40})?(?:e[-+][0-9]{1,2})?")
+_KEPT_AS_TEXT = re.compile(r'="(.*)"|\'([-+=@\d].*)')  # how Excel is kept from dropping a leading zero
 _REMEMBERED = 4096
 
 
 def level_key(text: str) -> str:
     key = " ".join(unicodedata.normalize("NFKC", text).casefold().translate(_INVISIBLE).split())
+    if kept := _KEPT_AS_TEXT.fullmatch(key):
+        key = kept[1] or kept[2] or ""
     if _GROUPED.fullmatch(key):
         key = re.sub("[, ]", "", key)
     if _NUMERAL.fullmatch(key):
@@ -70,13 +73,13 @@ class LevelLookup(dict[Any, float]):
     """From a cell to its level's place, UNSEEN or NaN. It remembers the spellings that it meets."""
 
     def __init__(self, column: Column) -> None:
-        self._yes_no = column.yes_no
+        self._yes_no, self._zip = column.yes_no, re.search("zip|post", column.name.lower())
         self._places = dict.fromkeys([*_MISSING_KEYS, *map(level_key, column.missing)], math.nan)
         for place, level in enumerate(column.levels):
             self._places.setdefault(self.key(level), float(place))
 
     def key(self, text: str) -> str:
-        key = level_key(text)
+        key = level_key(re.sub(r"^(\s*\d{5})-\d{4}\s*$", r"\1", text) if self._zip else text)
         return _YES_NO.get(key, key) if self._yes_no else key
 
     def __missing__(self, cell: Any) -> float:

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 import pyarrow as pa
 
-from ridgebeam.core.arrays import Floats
+from ridgebeam.core.arrays import Floats, Ints
 from ridgebeam.tables.cells.readings import Readings
 from ridgebeam.tables.cells.shapes import Digits, Shapes
 from ridgebeam.tables.cells.text import Cells, as_text, is_number, is_text, text_bytes
@@ -16,6 +16,7 @@ _NUMBER = re.compile(
     rf"'?([-+(]?) ?{_CURRENCY}? ?([-+(]?) ?(?P<digits>[.,]?0(?:[0.,' ]*0)?[.,]?)(?P<exponent>e[-+]?0+)?"
     rf"(?:(?<=[.,])-)? ?(?P<percent>%?)([-)]?) ?{_CURRENCY}?(\)?)"
 )
+_SAME_UNIT = {"us$": "$", "usd": "$", "eur": "€", "gbp": "£", "jpy": "¥", "inr": "₹", "kr.": "kr"}
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
 _TYPOGRAPHY = str.maketrans("−–’", "--'", "\0\x1a\u200b\u200e\u200f\ufeff")
 # Digits with no groups, in threes, or as in India.
@@ -26,6 +27,7 @@ _DIGITS = {
     for mark, group in ((".", ","), (",", r"\."))
 }
 _SURELY_A_POINT = re.compile(r"[-+]?(?:0?\.\d+|\d{4,}\.\d+|\d+\.(?:\d\d?|\d{4,}))")
+_POINT_OR_THOUSANDS = re.compile(r"[-+]?(?:[1-9]\d{0,2}\.\d{3}|\d+)")
 _HEAD = 128
 
 
@@ -63,7 +65,7 @@ def _floats(cells: Cells) -> Floats:
 
 
 def _read_plain(cells: Cells) -> Readings | None:
-    """The quick way, for text that is all plain numbers and leaves no doubt about its decimal mark."""
+    """The quick way, for text that is all plain numbers."""
     if not is_text(cells.type):
         return None
     try:
@@ -73,13 +75,17 @@ def _read_plain(cells: Cells) -> Readings | None:
         return None
     if any(_SURELY_A_POINT.fullmatch(cell.as_py() or "") for cell in cells[:_HEAD]):
         return Readings(values, np.broadcast_to(np.nan, len(values)), np.isnan(values))
+    if len(cells) == 1 and _POINT_OR_THOUSANDS.fullmatch(cell := cells[0].as_py() or ""):
+        return Readings(values, np.array([float(cell.replace(".", ""))]), np.isnan(values))
     return None if b"." in text_bytes(as_text(cells))[0] else Readings.certain(values)
 
 
 def _read_shapes(cells: Cells, marks: tuple[str, ...]) -> Readings:
     shapes = Shapes(as_text(cells), marks)
     point, comma = np.full((2, len(cells)), np.nan)
-    for (with_point, with_comma), rows, digits in shapes.understood(_templates):
+    found: dict[str, list[Ints]] = {}
+    for (with_point, with_comma, unit), rows, digits in shapes.understood(_templates):
+        found.setdefault(unit, []).append(rows)
         if with_point == with_comma:
             point[rows] = comma[rows] = _fill(with_point, digits)
             continue
@@ -88,12 +94,16 @@ def _read_shapes(cells: Cells, marks: tuple[str, ...]) -> Readings:
                 values[rows] = _fill(template, digits)
             if with_point and with_comma and "." not in template:  # 0.125 is never thousands
                 values[rows[digits[:, 0] == ord("0")]] = np.nan
-    readings = Readings(point, comma, shapes.blank)
+    units = {unit: np.concatenate(rows) for unit, rows in found.items()}
+    bare = units.pop("", np.arange(0))
+    if "%" in units and len(bare := bare[np.abs(np.fmin(point[bare], comma[bare])) > 1]):
+        units["no sign"] = bare  # 0.05 among percentages is 5%, but 5 may be either
+    readings = Readings(point, comma, shapes.blank, units)
     return readings.without(shapes.blank) if marks else readings
 
 
-def _templates(shape: str) -> tuple[str, str] | None:
-    """The shape as a plain number, such as -0000.00, under each decimal mark; empty where it is none."""
+def _templates(shape: str) -> tuple[str, str, str] | None:
+    """The shape as a plain number, such as -0000.00, under each decimal mark (or empty), and its unit."""
     match = _NUMBER.fullmatch(shape.translate(_TYPOGRAPHY)) if len(shape) < 400 else None
     if not match or (sign := _SIGNS.get("".join(match.group(1, 2, 6, 7)))) is None:
         return None
@@ -106,7 +116,8 @@ def _templates(shape: str) -> tuple[str, str] | None:
         parts = pattern.fullmatch(re.sub("[.,]", mark, digits) if match["exponent"] else digits)
         fraction = f".{parts[3]}" if parts and parts[3] else ""
         templates.append(f"{sign}{'0' * parts[1].count('0')}{fraction}{ending}" if parts else "")
-    return (templates[0], templates[1]) if any(templates) else None
+    unit = ["", *re.findall(f"{_CURRENCY}|%", shape)][-1]
+    return (templates[0], templates[1], _SAME_UNIT.get(unit, unit)) if any(templates) else None
 
 
 def _fill(template: str, digits: Digits) -> Floats:
@@ -115,7 +126,5 @@ def _fill(template: str, digits: Digits) -> Floats:
     text = np.tile(blank, (len(digits), 1))
     text[:, blank == ord("0")] = digits
     bounds = np.arange(len(digits) + 1) * len(blank)
-    numbers = pa.LargeStringArray.from_buffers(
-        len(digits), pa.py_buffer(bounds.data), pa.py_buffer(text.data)
-    )
+    numbers = pa.LargeStringArray.from_buffers(len(text), pa.py_buffer(bounds.data), pa.py_buffer(text.data))
     return np.asarray(numbers.cast(pa.float64()))

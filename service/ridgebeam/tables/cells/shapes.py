@@ -52,8 +52,5 @@ class Shapes:
         for index, shape, meaning in meanings:
             rows = order[ends[index] - counts[index] : ends[index]]
             is_digit = np.frombuffer(shape.encode(), np.uint8) == ord("0")
-            yield (
-                meaning,
-                rows,
-                sliding_window_view(self._data, len(is_digit))[self._bounds[rows]][:, is_digit],
-            )
+            cells = sliding_window_view(self._data, len(is_digit))[self._bounds[rows]]
+            yield meaning, rows, cells[:, is_digit]

@@ -92,9 +92,7 @@ class Columnar:
             with in_memory(content) if isinstance(content, bytes) else pa.OSFile(str(content)) as source:
                 yield source
         except MemoryError:
-            raise TooLarge(
-                "too_large", "A batch of rows in the file unpacks to more than can be held."
-            ) from None
+            raise TooLarge("too_large", "A batch of rows unpacks to more than can be held.") from None
         except (pa.ArrowException, OSError, ValueError, OverflowError) as fault:
             kind = "Parquet" if self.magic == PARQUET else "Arrow"
             raise InvalidInput("invalid_file", f"The {kind} file is damaged: {str(fault)[:200]}") from None

@@ -55,20 +55,19 @@ class Delimited:
         names = tidy_names([header[place] for place in kept], limits, lines[at])
         widths = Counter(len(row) for row in below if len(row) >= len(header))
         last_line = lines[end] + len(re.findall(r"\r\n?|\n", ",".join(rows[end])))
-        return cls(
-            separator, last_line, max(widths, key=widths.__getitem__, default=len(header)), kept, names
-        )
+        width = max(widths, key=widths.__getitem__, default=len(header))
+        return cls(separator, last_line, width, kept, names)
 
-    def read(self, chunk: bytes, first_line: int, limits: Limits) -> ArrowTable:
-        """A run of whole rows, the first of which starts on `first_line`."""
+    def read(self, chunk: bytes, numbers: range, limits: Limits) -> ArrowTable:
+        """A run of whole rows. `numbers` are those of the lines that end in it."""
+        first_line = numbers.start
         if first_line <= self.header_line:
             ends = list(islice(re.finditer(rb"\r\n?|\n|\Z", chunk), self.header_line - first_line + 1))
             chunk, first_line = chunk[ends[-1].end() :], self.header_line + 1
         if (start := open_quote(chunk, self.separator)) is not None:
             line = first_line + len(chunk[: start + 1].splitlines()) - 1
-            raise InvalidInput(
-                "unclosed_quote", f"Line {line}: a quote is opened and never closed.", line=line
-            )
+            detail = f"Line {line}: a quote is opened and never closed."
+            raise InvalidInput("unclosed_quote", detail, line=line)
         short: list[int] = []
         columns = self._split(chunk) or self._split_ragged(chunk, first_line, short, limits)
         if (rows := filled_rows(columns)) is not None:
@@ -77,17 +76,16 @@ class Delimited:
 
         def line_of(row: int) -> int | None:
             if not lines:
-                lines.extend(
-                    first_line - 1 + n for n, cells in _rows(chunk, self.separator) if "".join(cells).strip()
-                )
+                filled = (n for n, cells in _rows(chunk, self.separator) if "".join(cells).strip())
+                lines.extend(first_line - 1 + n for n in filled)
             return lines[row] if row < len(lines) else None
 
         table = ArrowTable(self.names, columns, limits, line_of)
         table.separator = self.separator
+        if table.rows == numbers.stop - first_line and chunk.endswith(b"\n"):  # so the chunk is not kept
+            table.lines = lambda row: first_line + row
         if short:
-            message = (
-                f"Rows with too few cells, first on line {short[0]}, were read as missing their last ones."
-            )
+            message = f"Rows with too few cells, first on line {short[0]}, are missing their last ones."
             table.warnings.append({"code": "short_rows", "message": message, "count": len(short)})
         return table
 

@@ -20,8 +20,6 @@ STARTS_JSON = re.compile(rb"(?:(?:```|//).*+)?\s*+(?:\{|\[\s*(?:[-\d\"{\[\]]|nul
 _ARRAY = re.compile(rb"\s*\[")
 _SECOND_LINE = re.compile(rb"\s*\{")
 _FAULTS = (msgspec.DecodeError, RecursionError, UnicodeDecodeError)
-
-
 _ANY = msgspec.json.Decoder()
 _KEYS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
@@ -46,7 +44,10 @@ class JsonTable(Table):
     def decoded(self) -> ArrowTable:
         if self._decoded is None:
             content = _decode(as_utf8(bytes(self.body)), self.limits, lines=self.shape == "lines")
-            if self.shape == "lines" and len(content) == 1 and _holds_columns(content[0]):
+            kinds = set(map(type, content[0].values())) if self.shape == "lines" else None
+            if kinds == {dict}:
+                raise _not_records()
+            if kinds == {list}:
                 table = from_columns(content[0], self.limits)
             else:
                 table = (from_columns if self.shape == "columns" else from_records)(content, self.limits)
@@ -64,13 +65,13 @@ def open_json(body: bytes, limits: Limits) -> Table:
         keys = _KEYS.decode(body)
     except _FAULTS as fault:
         raise _invalid(fault, body, limits) from None
+    if "data" in keys and not keys.keys().isdisjoint(("schema", "columns")):
+        raise _not_records()
     given = [key for key in ("rows", "columns", "X") if key in keys and memoryview(keys[key])[0] in b"[{"]
     if not given:  # one bare record
         return JsonTable(body, "lines", limits)
     if len(given) > 1:
-        raise InvalidInput(
-            "not_a_table", f"Give one of `rows`, `columns` and `X`, not {' and '.join(given)}."
-        )
+        raise InvalidInput("not_a_table", f"Give only one of {' and '.join(given)}.")
     rows = keys.pop(given[0])
     if given == ["X"]:
         y = _decode(keys.pop("y", b"null"), limits)
@@ -86,33 +87,30 @@ def open_json(body: bytes, limits: Limits) -> Table:
 
 def is_json_lines(head: bytes) -> bool:
     """In one JSON value, no object can follow another without a comma."""
-    end = head.find(b"\n", head.find(b"}") + 1)
-    return (
-        end > 0
-        and head[max(end - 80, 0) : end].rstrip().endswith(b"}")
-        and bool(_SECOND_LINE.match(head, end))
-    )
+    end = head.find(b"\n" if b"\n" in head else b"\r", head.find(b"}") + 1)
+    closed = end > 0 and head[max(end - 80, 0) : end].rstrip().endswith(b"}")
+    return closed and bool(_SECOND_LINE.match(head, end))
 
 
-def read_lines(chunk: bytes, first_line: int, limits: Limits) -> ArrowTable:
+def read_lines(chunk: bytes, numbers: range, limits: Limits) -> ArrowTable:
     """A run of whole lines of a JSON Lines file."""
     try:
         table = from_records(_ANY.decode_lines(chunk), limits)
     except _FAULTS as fault:
-        raise _invalid(fault, chunk, limits, first_line) from None
+        raise _invalid(fault, chunk, limits, numbers.start) from None
     lines, rows = list[int](), table.rows
 
     def line_of(row: int) -> int | None:
         if not lines:
-            lines.extend(number for number, line in enumerate(chunk.split(b"\n"), first_line) if line.strip())
+            lines.extend(n for n, line in enumerate(chunk.splitlines(), numbers.start) if line.strip())
         return lines[row] if len(lines) == rows else None
 
     table.lines, table.sparse = line_of, True
     return table
 
 
-def _holds_columns(record: dict[str, Any]) -> bool:
-    return bool(record) and all(isinstance(cells, list) for cells in record.values())
+def _not_records() -> InvalidInput:
+    return InvalidInput("not_a_table", 'Send an array of records, as to_json(orient="records") writes.')
 
 
 def _decode(body: bytes | msgspec.Raw, limits: Limits, lines: bool = False) -> Any:
@@ -134,10 +132,7 @@ def _invalid(fault: Exception, body: bytes, limits: Limits, first_line: int = 1)
     if not (place := re.search(r"\(byte (\d+)\)", str(fault))):
         return InvalidInput("invalid_json", f"The JSON is not valid: {str(fault)[:200]}.")
     at = int(place[1])
-    line, near = (
-        first_line + body.count(b"\n", 0, at),
-        body[max(at - 20, 0) : at + 20].decode(errors="replace"),
-    )
+    line, near = first_line + body.count(b"\n", 0, at), str(body[max(at - 20, 0) : at + 20], errors="replace")
     return InvalidInput("invalid_json", f"Line {line}: the JSON is not valid near {near!r}.", line=line)
 
 

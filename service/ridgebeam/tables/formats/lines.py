@@ -36,21 +36,20 @@ class Lines:
     def cells(self) -> int:
         """A low guess at the number of cells, from the start of the file."""
         head = next(self.file.blocks(1 << 18))
-        return int(
-            0.85 * _count_lines(head) * self.file.size / len(head) * (self.layout.width if self.layout else 1)
-        )
+        width = self.layout.width if self.layout else 1
+        return int(0.85 * width * _count_lines(head) * self.file.size / len(head))
 
     def pieces(self) -> Iterator[ArrowTable]:
-        for chunk, line in self._numbered():
-            yield (self.layout.read if self.layout else read_lines)(as_utf8(chunk), line, self.file.limits)
+        for chunk, lines in self._numbered():
+            yield (self.layout.read if self.layout else read_lines)(as_utf8(chunk), lines, self.file.limits)
 
     def split(self) -> list["Lines"]:
         if self.stop is not None or self.file.zipped or isinstance(self.file.content, bytes):
             return [self]
         starts, offset = [], self.start
-        for number, (chunk, line) in enumerate(self._numbered()):
+        for number, (chunk, lines) in enumerate(self._numbered()):
             if number % _CHUNKS_IN_A_PARTITION == 0:
-                starts.append((offset, line))
+                starts.append((offset, lines.start))
             offset += len(chunk)
         stops = [start for start, _ in starts[1:]]
         return [
@@ -58,13 +57,12 @@ class Lines:
             for (start, line), stop in zip(starts, [*stops, None], strict=True)
         ]
 
-    def _numbered(self) -> Iterator[tuple[bytes, int]]:
+    def _numbered(self) -> Iterator[tuple[bytes, range]]:
         size = min(_CHUNK_BYTES, max(self.file.limits.max_held_cells, 4096))
         blocks = self.file.blocks(size if self.layout else size // 2, self.start, self.stop)
         line = self.first_line
         for chunk in _chunks(blocks, self.layout.separator if self.layout else ""):
-            yield chunk, line
-            line += _count_lines(chunk)
+            yield chunk, range(line, line := line + _count_lines(chunk))
 
 
 def _chunks(blocks: Iterator[bytes], separators: str) -> Iterator[bytes]:
@@ -96,6 +94,5 @@ def _last_row_end(chunk: bytes, separators: str) -> int:
 
 
 def _count_lines(chunk: bytes) -> int:
-    return int(
-        np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\r" if chunk.endswith(b"\r") else "\n"))
-    )
+    end = ord("\r" if chunk.endswith(b"\r") else "\n")
+    return int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == end))

@@ -24,9 +24,7 @@ class ArrayTable(Table):
         self.x, self.y = x, y
         self._names = list(_array_names(x.shape[1], y is not None, limits))
         check_rows(len(x), limits)
-        with np.errstate(
-            all="ignore"
-        ):  # one pass at the speed of memory; NaN and overflow only cost the shortcut
+        with np.errstate(all="ignore"):  # at the speed of memory; NaN and overflow only cost the shortcut
             flat = x.ravel("K")
             self.finite = bool(np.isfinite(flat @ flat + (0 if y is None else y @ y)))
 
@@ -65,26 +63,22 @@ def _array_names(width: int, has_y: bool, limits: Limits) -> list[str]:
 
 def from_xy(x: Any, y: Any, limits: Limits) -> Table:
     """Columns x1, x2, ... and y. A frame keeps its own names."""
+    y = None if y is None else _flat(y)
     if is_frame(x):
         table = from_frame(x, limits)
-        names, columns = table.names, [table.column(index) for index in range(len(table.names))]
+        names, columns = table.names, table.columns
     else:
         x = _matrix(x)
-        labels = None if y is None else _flat(y)
-        if x.dtype.kind in "fiub" and (y is None or (_is_numeric(labels) and len(y) == len(x))):
-            table = ArrayTable(np.asarray(x, float), None if y is None else np.asarray(labels, float), limits)
+        if x.dtype.kind in "fiub" and (y is None or (y.shape == (len(x),) and y.dtype.kind in "fiu")):
+            table = ArrayTable(np.asarray(x, float), None if y is None else np.asarray(y, float), limits)
             table.default_target = None if y is None else "y"
             return table
         names, columns = _array_names(x.shape[1], False, limits), [_cells(cells, limits) for cells in x.T]
     if y is None:
         return ArrowTable(names, columns, limits)
-    table = ArrowTable([*names, "y"], [*columns, _cells(_flat(y), limits)], limits)
+    table = ArrowTable([*names, "y"], [*columns, _cells(y, limits)], limits)
     table.default_target = "y"
     return table
-
-
-def _is_numeric(cells: Any) -> bool:
-    return isinstance(cells, np.ndarray) and cells.ndim == 1 and cells.dtype.kind in "fiu"
 
 
 def _flat(y: Any) -> Any:
@@ -103,11 +97,8 @@ def _matrix(x: Any) -> np.ndarray[Any, Any]:
                 raise InvalidInput("ragged_array", detail, number)
         cells = list(chain.from_iterable(rows))
         array = from_objects(cells) if set(map(type, cells)) <= {int, float} else None
-        flat = (
-            np.asarray(array)
-            if array is not None and array.type != pa.string()
-            else np.fromiter(cells, object)
-        )
+        typed = array is not None and array.type != pa.string()
+        flat = np.asarray(array) if typed else np.fromiter(cells, object)
         return flat.reshape(len(rows), len(rows[0]) if rows else 1)
     matrix = np.ma.filled(x.astype(float), np.nan) if isinstance(x, np.ma.MaskedArray) else np.asarray(x)
     if matrix.ndim not in (1, 2):
@@ -155,9 +146,8 @@ def from_records(records: Sequence[Any], limits: Limits) -> ArrowTable:
         for row, record in enumerate(records if others else ()):
             given = [record[spelling] for spelling in (name, *others) if spelling in record]
             if len(given) > 1:
-                raise InvalidInput(
-                    "duplicate_column", f"Row {row} gives {quoted(str(name))} twice.", row, str(name)
-                )
+                detail = f"Row {row} gives {quoted(str(name))} twice."
+                raise InvalidInput("duplicate_column", detail, row, str(name))
             cells[row] = given[0] if given else None
         columns.append(_cells(cells, limits))
     if not columns:  # rows with no cells still count, under allow_missing
@@ -186,7 +176,7 @@ def _cells(cells: Any, limits: Limits) -> Cells:
 def plain(cells: Cells) -> Cells:
     """Arrow has many ways to hold the same cells; the converters need to know only a few."""
     kind = cells.type
-    if isinstance(kind, pa.BaseExtensionType):
+    if isinstance(kind, pa.BaseExtensionType | pa.RunEndEncodedType) or pa.types.is_nested(kind):
         return from_objects(cells.to_pylist())
     if pa.types.is_dictionary(kind):
         if kind.value_type in (pa.string(), pa.large_string()):
@@ -200,11 +190,7 @@ def plain(cells: Cells) -> Cells:
         return cells.cast(pa.float64())
     if pa.types.is_duration(kind):
         return pa.array(np.asarray(cells) / np.timedelta64(1, "s"), from_pandas=True)
-    return (
-        from_objects(cells.to_pylist())
-        if pa.types.is_nested(kind) or pa.types.is_run_end_encoded(kind)
-        else cells
-    )
+    return cells
 
 
 def check_depth(values: Any, limits: Limits) -> None:
@@ -212,12 +198,8 @@ def check_depth(values: Any, limits: Limits) -> None:
     for _ in range(max(limits.max_json_depth - 1, 1)):
         if not {list, dict} & set(map(type, values)):
             return
-        nested = (
-            value.values() if type(value) is dict else value
-            for value in values
-            if type(value) in (list, dict)
-        )
-        values = list(chain.from_iterable(nested))
+        nested = (value for value in values if type(value) in (list, dict))
+        values = list(chain.from_iterable(v.values() if type(v) is dict else v for v in nested))
     raise too_deep(limits)
 
 

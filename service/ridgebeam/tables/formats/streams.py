@@ -60,9 +60,8 @@ class File:
 
 def check_unzipped(size: int, limits: Limits) -> None:
     if size > (limit := limits.max_unzipped_bytes):
-        raise TooLarge(
-            "too_large", f"Unzipped, the file is past the limit of {limit:,} bytes (max_unzipped_bytes)."
-        )
+        detail = f"Unzipped, the file is past the limit of {limit:,} bytes (max_unzipped_bytes)."
+        raise TooLarge("too_large", detail)
 
 
 def check_document(size: int, limits: Limits) -> None:
@@ -82,8 +81,6 @@ def arrow_reader(data: bytes) -> pa.BufferReader:
 
 
 def as_utf8(data: bytes) -> bytes:
-    if data.isascii():
-        return data
     from charset_normalizer import from_bytes
 
     # With so small a sample to judge by, the first of these that decodes every byte wins.

@@ -1,0 +1,161 @@
+"""Tables as spreadsheets, databases and scripts export them, and ordinary ones that resemble those."""
+
+import pandas as pd
+import pytest
+
+from ridgebeam.errors import InvalidInput
+from ridgebeam.tables.learning import learn_columns
+from ridgebeam.tables.reader import Reader
+from tests.tables.helpers import (
+    LIMITS,
+    SMALL_BATCHES,
+    as_workbook,
+    days,
+    learned,
+    one_column,
+    opened,
+    refusal,
+    shown,
+    values_of,
+)
+
+HEADER, NORTH, SOUTH = (
+    "area,sqft,price\n",
+    "North,900,200\nNorth,1200,250\n",
+    "South,1500,310\nSouth,700,90\n",
+)
+CLEAN = HEADER + NORTH + SOUTH
+WIDE = "id,area,sqft,beds,price\n" + "".join(f"{n},North,{900 + n},{n % 3},{200 + n}\n" for n in range(12))
+
+
+def answer(training, request):
+    return values_of(opened(request), learn_columns(opened(training)).columns)[:, 0].tolist()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{HEADER}{NORTH}North Total,2100,450\n{SOUTH}South Total,2200,400\nGrand Total,4300,850\n",
+        f"{HEADER}{NORTH}Total,,450\n{SOUTH}Total,,400\n,,850\n",
+        f"{HEADER}{NORTH}North,Subtotal,451\n{SOUTH}South,Subtotal,401\nTOTAL,,850\n",
+        f"{HEADER}Total,4300,850\n{NORTH}{SOUTH}",
+    ],
+)
+def test_totals_among_the_rows_are_left_out_with_a_warning(text):
+    book = as_workbook(Sales=[line.split(",") for line in text.splitlines()])
+    for source in text, book:
+        assert learned(source) == learned(CLEAN)
+        (warning,) = opened(source).warnings
+        assert (warning["code"], warning["count"]) == ("totals_row", text.count("\n") - 5)
+
+
+def test_subtotals_are_left_out_of_every_batch():
+    text = HEADER + f"{NORTH}Subtotal,2100,450\n" * 400
+    assert shown(text, SMALL_BATCHES) == shown(text) == shown(HEADER + NORTH * 400)
+
+
+def test_an_error_below_a_subtotal_names_its_own_line():
+    error = refusal(f"{HEADER}{NORTH}Subtotal,2100,450\n{SOUTH}West,big,100\n")
+    assert (error.row, error.line) == (4, 7)
+
+
+@pytest.mark.parametrize("foot", ["12,,,,2466", ",Median,905,,205", ",Total,,,2466\n,Min,,,200\n,Max,,,211"])
+def test_counts_and_statistics_at_the_foot_are_left_out(foot):
+    assert learned(WIDE + foot) == learned(WIDE)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "damage,sqft,price\nPartial,900,200\nNone,800,300\nPartial,700,250\nTotal,1000,220\n",
+        "damage,sqft,price\nPartial,900,200\nNone,800,300\nPartial,700,250\nTotal loss,,220\n",
+        "damage,sqft,price\nTotal,900,200\nNone,800,300\nTotal,,\nPartial,700,250\n",
+        "damage,sqft,price\nTotal,,\nTotal,,\nTotal,,\n",
+        "sqft,price,a,b,c,d,note\n900,200,,,,,\n800,300,,,,,Total rehab\n700,250,,,,,\n",
+        "grade,sqft,beds,lot\nGood,900,2,5\nAverage,800,,\n",
+        "price\n100\n200\n300\n400\n500\n1500\n",
+        "sqft,price\n900,200\n",
+    ],
+)
+def test_rows_that_only_resemble_totals_are_kept(text):
+    assert opened(text).rows == text.count("\n") - 1
+
+
+@pytest.mark.parametrize("under", ["-----,-----,-----", ":---,===,---:", "-,-,$"])
+def test_a_rule_or_units_under_the_header_is_no_row(under):
+    assert learned(f"{HEADER}{under}\n{NORTH}{SOUTH}") == learned(CLEAN)
+
+
+@pytest.mark.parametrize("header", ["area,kind,price\n\n", "area,kind,price,\n"])
+def test_a_header_over_a_row_of_words_is_not_taken_for_a_title(header):
+    assert opened(f"{header}N,flat,unknown\nS,house,3\nN,house,4\nS,flat,5\n").names == [
+        "area",
+        "kind",
+        "price",
+    ]
+
+
+def test_a_frame_saved_twice_has_two_indexes():
+    columns, _ = learned(",Unnamed: 0,price\n0,0,200\n1,1,310\n")
+    assert [column.identifier for column in columns.values()] == [True, True, False]
+
+
+@pytest.mark.parametrize("orient", ["columns", "index", "split", "table"])
+def test_json_from_pandas_in_another_shape_says_which_to_write(orient):
+    body = pd.DataFrame({"sqft": [900, 1200], "price": [200, 250]}).to_json(orient=orient)
+    assert 'orient="records"' in refusal(body).detail
+
+
+def test_json_lines_may_end_in_returns():
+    assert shown(b'{"a": 1}\r{"a": 2}\r') == {"a": [1, 2]}
+
+
+@pytest.mark.parametrize("limits", [LIMITS, SMALL_BATCHES])
+@pytest.mark.parametrize(("usual", "odd"), [("$500", "€500"), ("5 EUR", "5 CHF"), ("6.25%", "6.25")])
+def test_a_column_in_two_units_is_refused_with_the_row(usual, odd, limits):
+    error = refusal(one_column([usual] * 3000 + [odd] * 9), limits)
+    assert (error.code, error.row) == ("mixed_units", 3000)
+
+
+def test_one_unit_may_be_written_in_several_ways():
+    assert shown(one_column(["$5", "USD 6", "7", "US$8"]))["a"] == [5, 6, 7, 8]
+    assert shown(one_column(["5%", "0.06", "0"]))["a"] == [0.05, 0.06, 0]
+
+
+def test_a_row_in_another_currency_is_a_bad_row_of_a_request():
+    reader = Reader(learn_columns(opened(one_column([1, 2]))).columns)
+    assert reader.read(opened(one_column(["$1", "£2", "$3"])), skip_bad=True).skipped == [1]
+
+
+@pytest.mark.parametrize("cell", ['="02360"', "'02360", "02360-1234"])
+def test_a_postcode_is_one_level_however_it_was_kept(cell):
+    assert answer(one_column(["02139", "02360"], "zip"), one_column([cell], "zip")) == [1]
+
+
+def test_a_quantity_padded_to_a_fixed_width_is_no_code():
+    assert shown(one_column(["00001200", "00000950"] * 9))["a"][:2] == [1200, 950]
+    assert shown(one_column(["02139", "02360"] * 9))["a"][:2] == ["02139", "02360"]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["Fri Jul 26 14:30:00 UTC 2013", "Fri Jul 26 2013 16:30:00 GMT+0200 (CEST)", "7/26/2013 2:30 p.m."],
+)
+def test_times_as_other_programs_print_them(cell):
+    assert shown(one_column([cell]))["a"] == ["2013-07-26T14:30:00"]
+
+
+@pytest.mark.parametrize(("trained", "day"), [("12/25/2020", "2021-04-03"), ("12.25.2020", "2021-03-04")])
+def test_a_date_with_dots_has_the_day_first_unless_training_had_it_otherwise(trained, day):
+    assert answer(one_column([trained]), one_column(["03.04.2021"])) == [days(day)]
+
+
+@pytest.mark.parametrize(("trained", "number"), [("1.5", 1.25), ("1,5", 1250)])
+def test_training_settles_the_one_cell_of_a_request(trained, number):
+    assert answer(one_column([trained, 2]), one_column(["1.250"])) == [number]
+
+
+def test_infinity_in_a_python_record_is_not_taken_for_missing():
+    assert answer(one_column([1, 2]), {"a": 1.25, "other": 1}) == [1.25]
+    with pytest.raises(InvalidInput, match="not a finite number"):
+        answer(one_column([1, 2]), {"a": float("inf"), "other": 1})
