@@ -60,7 +60,7 @@ def test_updates_equal_the_refit_with_new_levels(options):
     assert_allclose(weights_of(model), weights_of(refit), rtol=1e-7)
     assert_allclose(*(own.predict(everything, estimate="median") for own in (model, refit)), rtol=1e-9)
     assert_allclose(
-        model.predict(everything), refit.predict(everything), rtol=5e-3 if "weight" in options else 1e-9
+        model.predict(everything), refit.predict(everything), rtol=1e-3 if "weight" in options else 1e-9
     )
     if "weight" not in options:
         assert model.card["test"]["mse"] == pytest.approx(refit.card["test"]["mse"], rel=1e-8)
@@ -93,6 +93,32 @@ def test_where_identical_rows_are_ordinary_new_ones_are_kept():
     child = ridgebeam.fit(survey(1000, 0), target="price", basis="linear").update(survey(200, 1))
     assert child.card["rows"] == 1200
     assert child.update(survey(200, 1)).card["rows"] == 1200
+
+
+def test_an_old_stretch_is_skipped_even_where_rows_often_repeat():
+    frame = sales(900)
+    parent = ridgebeam.fit(pd.concat([frame, frame[::6]]), target="price", basis="linear")
+    summary = parent.update(
+        pd.concat([sales(500, 1), frame[100:140], sales(50, 2), frame[600:601], sales(9, 3)])
+    ).card["update"]
+    assert (summary["added"], summary["skipped"]) == (560, 40)
+
+
+def test_a_column_that_was_constant_cannot_start_to_vary():
+    parent = ridgebeam.fit(sales(30, areas=["North"]).assign(year=2024), target="price", basis="linear")
+    assert parent.update(sales(10, 1, ["North"]).assign(year=2024)).card["rows"] == 40
+    for rows, name in [(sales(10, 1), "area"), (sales(10, 1, ["North"]).assign(year=2025), "year")]:
+        with pytest.raises(InvalidInput, match=f"'{name}' was constant"):
+            parent.update(rows)
+
+
+@pytest.mark.parametrize("linked_by", ["cells", "PID"])
+def test_a_streamed_split_keeps_together_whatever_repeats(tmp_path, linked_by):
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 201))).add_prefix("x")
+    twice = pd.concat([noise, noise + 1e-6 * (linked_by == "PID")]).rename(columns={"x0": "price"})
+    twice.insert(0, "Order", np.arange(600))
+    twice.insert(1, "PID", np.arange(600) % (300 if linked_by == "PID" else 600) + 7000)
+    assert Model(streamed(written(tmp_path, twice), basis="linear")).card["test"]["r2"] < 0.05
 
 
 def test_a_map_that_was_outgrown_asks_for_a_full_fit():

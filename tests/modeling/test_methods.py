@@ -95,6 +95,9 @@ def test_with_no_features_the_losses_give_the_mean_and_the_median():
     table = {"y": [1, 2, 4, 7, 100]}
     assert ridgebeam.fit(table, target="y").card["intercept"] == pytest.approx(22.8)
     assert ridgebeam.fit(table, target="y", loss="absolute").card["intercept"] == pytest.approx(4)
+    assert ridgebeam.fit({"y": [5] * 9 + [1000]}, target="y", loss="huber").card[
+        "intercept"
+    ] == pytest.approx(5, abs=0.01)
 
 
 @pytest.mark.parametrize("solver", ["cg", "gd"])
@@ -217,6 +220,15 @@ def test_nearest_neighbours(labels):
         assert_allclose(model.predict(fresh), expected)
 
 
+def test_nearest_neighbours_are_not_swayed_by_a_sorted_file():
+    random = np.random.default_rng(0)
+    beds = random.integers(1, 5, 2000)
+    price = 200 + 50 * beds + random.normal(0, 40, 2000)
+    model = ridgebeam.fit(beds[price.argsort(), None], np.sort(price), method="knn")
+    assert model.predict([[2]]) == pytest.approx([300], abs=10)
+    assert model.card["cv"]["curve"][0]["k"] > 50
+
+
 @pytest.mark.parametrize(("rows", "tolerance"), [(40, 1e-9), (320, 0.03)])
 def test_nearest_neighbours_leaving_one_out(rows, tolerance):
     frame = problem(rows, 2)
@@ -241,6 +253,8 @@ def test_nearest_neighbours_leaving_one_out(rows, tolerance):
         {"solver": "cg", "penalty": "lasso"},
         {"time": "x1", "cv": "loo"},
         {"weight": "y"},
+        {"categorical": "x1", "numeric": "X1"},
+        {"exclude": "x1", "defaults": {"x1": 0}},
         {"features": "y"},
         {"basis": "custom"},
     ],

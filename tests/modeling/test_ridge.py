@@ -202,6 +202,22 @@ def test_terms_are_counted_before_any_is_built():
         ridgebeam.fit(problem(20, 500), target="y", degree=5)
 
 
+def test_with_no_intercept_a_column_of_ones_is_a_term():
+    model = ridgebeam.fit(
+        [[1, 1], [1, 2], [1, 3]], [12, 14, 16], basis="linear", intercept="none", penalty="none"
+    )
+    assert_allclose(weights_of(model), [0, 10, 2])
+
+
+def test_rows_of_no_weight_change_no_standard_error():
+    frame = sales(120).assign(w=np.arange(120) < 100).astype({"w": float})
+    cards = [
+        ridgebeam.fit(own, target="price", basis="linear", penalty="none", weight="w").card
+        for own in (frame, frame[:100])
+    ]
+    assert_allclose(*([term["std_error"] for term in card["coefficients"]] for card in cards))
+
+
 def test_tiny_tables():
     assert ridgebeam.fit([{"sqft": 1000, "price": 500}], target="price").predict({"sqft": 1200}) == [500]
     twice = ridgebeam.fit([{"sqft": 1000, "price": price} for price in (500, 600)], target="price")

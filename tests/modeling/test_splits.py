@@ -38,6 +38,7 @@ def test_links_chain_across_keys_and_a_missing_key_links_nothing():
 
 def test_time_is_cut_into_even_stretches_before_the_test_rows():
     assert time_cuts(np.random.default_rng(0).permutation(100) * 1.0, 4, 0.2).tolist() == [20, 40, 60, 80]
+    assert time_cuts(np.repeat([1.0, 2, 3], [20, 20, 160]), 2, 0.2).tolist() == [3, np.inf]
 
 
 def test_on_pure_noise_the_test_score_shows_no_skill():
@@ -76,6 +77,16 @@ def test_a_house_sold_twice_is_never_tested_on_its_other_sale(options):
     frame = pd.concat([once.assign(w=np.where(once.index < 40, 1e6, 1)), resold])
     card = ridgebeam.fit(frame, target="price", method="knn", k=1, weight="w", **options).card
     assert card["test"]["mse"] > 0.3
+
+
+@pytest.mark.parametrize("options", [{"basis": "linear"}, {"exclude": "id", "method": "knn"}])
+def test_an_id_that_comes_three_times_still_links_its_rows(options):
+    random = np.random.default_rng(0)
+    houses = pd.DataFrame(
+        {"id": np.arange(200) + 500, "x": random.normal(size=200), "price": random.normal(size=200)}
+    )
+    frame = pd.concat([houses] * 3).assign(price=lambda own: own["price"] + random.normal(0, 0.05, 600))
+    assert ridgebeam.fit(frame, target="price", **options).card["test"]["r2"] < 0.1
 
 
 def test_rows_that_repeat_because_the_columns_have_few_values_are_split_freely():

@@ -5,9 +5,10 @@ import math
 import msgspec
 import numpy as np
 
-from ridgebeam.core.arrays import Hashes
+from ridgebeam.core.arrays import Flags, Hashes
 
 SIZE = 65_536
+ORDINARY_RATE = 0.05  # of rows that have a twin
 
 
 class Sketch(msgspec.Struct, frozen=True):
@@ -36,7 +37,7 @@ class Sketch(msgspec.Struct, frozen=True):
         sample = hashes[hashes <= known[-1]] if len(known) == SIZE else hashes
         if not (len(sample) and len(known)):
             return 0
-        matches = np.count_nonzero(known.take(known.searchsorted(sample), mode="clip") == sample)
+        matches = np.count_nonzero(among(sample, known))
         excess = matches - rate * len(sample)
         # The matches are binomial, and the rate is itself an estimate, from rows that repeat in pairs.
         pooled = (matches + rate * len(known)) / (len(sample) + len(known))
@@ -44,3 +45,22 @@ class Sketch(msgspec.Struct, frozen=True):
         if excess <= (4 * math.sqrt(variance) + 2 if rate else 0):
             return 0
         return round(float(excess) / (1 - rate) * len(hashes) / len(sample))
+
+
+def among(hashes: Hashes, ascending: Hashes) -> Flags:
+    return np.asarray(ascending.take(ascending.searchsorted(hashes), mode="clip") == hashes)
+
+
+def posted_again(known: Hashes, hashes: Hashes, same_table: bool) -> Flags:
+    """Which rows, in their table's order, are among the `known` ones (ascending) by more than chance.
+
+    `same_table` says that a table of just these rows was learned before.
+    """
+    sketch, matched = Sketch.of(known, most=None), among(hashes, known)
+    if sketch.repeat_rate < ORDINARY_RATE or (same_table and len(hashes) >= 10):
+        return matched
+    # Where identical rows are ordinary, a long run of matches is an old stretch all the same.
+    runs = np.cumsum(~matched)
+    lengths = np.bincount(runs, matched)[runs]
+    again: Flags = matched & (len(hashes) * sketch.repeat_rate**lengths < 1e-3)
+    return matched if sketch.overlap(hashes[~again]) else again

@@ -66,7 +66,10 @@ def time_cuts(times: Floats, count: int, test_share: float) -> Floats:
     ordered = np.sort(times)
     development = len(times) - round(len(times) * test_share)
     starts = np.arange(1, count + 1) * development // count
-    return np.append(ordered, np.inf)[starts]
+    # Rows of one moment stay together: a cut among them moves to their nearer end.
+    ends = np.append(ordered, np.inf)
+    before, after = ordered.searchsorted(ends[starts]), ordered.searchsorted(ends[starts], side="right")
+    return ends[np.where((starts - before <= after - starts) & (before > 0), before, after)]
 
 
 def validation_rounds(weights: Floats, scheme: str) -> tuple[Floats, Ints]:

@@ -8,6 +8,7 @@ from ridgebeam.core.arrays import Floats
 from ridgebeam.core.conformal import Calibration
 from ridgebeam.core.metrics import ratio_study
 from ridgebeam.core.sketch import Sketch
+from ridgebeam.errors import InvalidInput
 from ridgebeam.modeling.auto.fitting import fit_auto
 from ridgebeam.modeling.cards.diagnosis import residual_summary, verdict
 from ridgebeam.modeling.cards.effects import Probe
@@ -26,7 +27,7 @@ from ridgebeam.modeling.rules import Linear, Neighbours
 from ridgebeam.modeling.sample import Sample
 from ridgebeam.schemas.options import FitOptions
 from ridgebeam.settings import Limits
-from ridgebeam.tables.column import FREE_TEXT, IDENTIFIER
+from ridgebeam.tables.column import CONSTANT, EMPTY, FREE_TEXT, IDENTIFIER, Column
 from ridgebeam.tables.learning import Mapper
 from ridgebeam.tables.reader import Reader
 from ridgebeam.tables.table import Table, find_column
@@ -41,7 +42,7 @@ def fit(
     progress = progress or (lambda share, stage: None)
     progress(0.02, "reading")
     roles, learned, reasons = assign_roles(table, options, mapper)
-    defaults = _checked_defaults(table, roles, options)
+    defaults = _checked_defaults(table, roles, reasons, options)
     progress(0.1, "splitting")
     dataset = load_dataset(table, roles, learned, options, mapper)
     if options.keep_rows:
@@ -108,6 +109,7 @@ def fit(
         hashes=hashes,
         checksums=[f"{scan.checksum:x}"],
         links=None if dataset.stream else Links(scan.rows.hashes, scan.rows.keys),
+        constants=_constants(table, [own for own in learned.columns if reasons.get(own.name) == CONSTANT]),
         designed_rows=card["rows"],
         designed_range=space.usual_range,
         target_total=rows.total(rows.target) * card["rows"] / len(rows.target),
@@ -126,8 +128,10 @@ def _train(
     return treatment, fit_plain(pose_problem(dataset, treatment, options, limits), dataset.sample.columns)
 
 
-def _checked_defaults(table: Table, roles: Roles, options: FitOptions) -> dict[str, Any]:
-    """Under the columns' own names. One for a column that turns out not to be used is dropped."""
+def _checked_defaults(
+    table: Table, roles: Roles, reasons: dict[str, str], options: FitOptions
+) -> dict[str, Any]:
+    """Under the columns' own names. A column that turns out to be constant or empty needs none."""
     if not options.defaults:
         return {}
     given = {
@@ -135,8 +139,17 @@ def _checked_defaults(table: Table, roles: Roles, options: FitOptions) -> dict[s
         for name, value in options.defaults.items()
     }
     defaults = {column.name: given[column.name] for column in roles.features if column.name in given}
+    for name in given.keys() - defaults.keys():
+        if reasons[name] not in (CONSTANT, EMPTY):
+            detail = f"defaults cannot apply to {name!r}, which is no feature: it is {reasons[name]}."
+            raise InvalidInput("conflicting_options", detail, column=name)
     Reader(roles.features, defaults)
     return defaults
+
+
+def _constants(table: Table, columns: list[Column]) -> list[tuple[Column, float]]:
+    values = np.fmax.reduce(Reader(columns).read(next(table.batches())).values).tolist() if columns else []
+    return [(column, value) for column, value in zip(columns, values, strict=True) if not np.isnan(value)]
 
 
 def _assess(

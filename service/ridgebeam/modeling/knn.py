@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 
 from ridgebeam.core.arrays import Floats, Ints
+from ridgebeam.core.hashing import mix
 from ridgebeam.core.neighbours import nearest
 from ridgebeam.core.selection import Scores, best, simplest_within
 from ridgebeam.errors import InvalidInput
@@ -21,18 +22,22 @@ from ridgebeam.schemas.options import FitOptions
 from ridgebeam.settings import Limits
 
 _KS = (50, 40, 30, 25, 20, 15, 12, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1)
+_MORE_KS = (300, 200, 140, 100, 70)  # tried where one of the largest of those wins
 _TRAIN_ROWS_SCORED = 500
 _EXACT_LOO_GROUPS = 300
 
 
-def fit_knn(dataset: Dataset, rows: Sample, options: FitOptions, limits: Limits) -> Fitted:
+def fit_knn(dataset: Dataset, given: Sample, options: FitOptions, limits: Limits) -> Fitted:
     dataset.require_held("method=knn")
+    rows = given
     features, _ = plan_features(dataset.intake, rows, options.model_copy(update={"basis": "linear"}), limits)
     if len(rows.target) * features.size > MOST_CELLS // 4:
         detail = f"method=knn would store {len(rows.target):,} rows of {features.size:,} terms"
         raise InvalidInput("too_many_terms", f"{detail}; the limit is {MOST_CELLS // 4:,} cells.")
     assert dataset.groups is not None
     counted = np.arange(len(rows.target)) if rows.weights is None else np.flatnonzero(rows.weights)
+    # Of rows equally near, the earlier stored wins: in a sorted file that would always be the cheapest.
+    counted = counted[mix(counted.astype(np.uint64), options.seed).argsort()]
     rows, groups, splitter = rows.take(counted), dataset.groups[counted], dataset.intake.splitter
     fitter = _Fitter(features, rows, options, dataset.intake.roles.target.type == "category")
     plan = Plan.for_rows(splitter.scheme, rows, splitter.count + 1, options)
@@ -53,7 +58,7 @@ def fit_knn(dataset: Dataset, rows: Sample, options: FitOptions, limits: Limits)
             f"k={ks[0]} needs that many rows in every training set, and the smallest has {fewest}.",
         )
     elif not plan.scored:
-        chosen = ks[-1]
+        chosen = ks[0]
     else:
         scores = (
             fitter.leave_one_out(development, groups, ks)
@@ -61,6 +66,8 @@ def fit_knn(dataset: Dataset, rows: Sample, options: FitOptions, limits: Limits)
             else fitter.by_parts(plan, ks)
         )
         means, errors = scores.mean_and_error()
+        if not options.k and best(means) < 3 and (more := [k for k in _MORE_KS if k <= fewest]):
+            return fit_knn(dataset, given, options.model_copy(update={"k": [*more, *ks]}), limits)
         winner = simplest_within(means, errors[best(means)]) if options.select == "1se" else best(means)
         figures = zip(ks, *map(finite_list, (means, errors, scores.train)), strict=True)
         curve = [

@@ -8,6 +8,7 @@ from ridgebeam.modeling.auto.penalty import Penalty
 from ridgebeam.modeling.cards.effects import Probe
 from ridgebeam.modeling.rows.dataset import Intake
 from ridgebeam.modeling.rows.treatment import Treatment
+from ridgebeam.tables.column import Column
 
 
 class Links(msgspec.Struct, frozen=True):
@@ -26,6 +27,7 @@ class Memory(msgspec.Struct, frozen=True):
     hashes: Hashes  # of the rows learned, ascending
     checksums: list[str]  # one for each table learned
     links: Links | None  # None once a table was read in batches
+    constants: list[tuple[Column, float]]  # the columns left out for having one value, and that value
     designed_rows: int  # how many rows the feature map was made for
     designed_range: tuple[Floats, Floats]
     target_total: float

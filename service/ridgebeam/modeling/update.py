@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ridgebeam.core.arrays import Hashes
 from ridgebeam.core.moments import Moments
-from ridgebeam.core.sketch import Sketch
+from ridgebeam.core.sketch import Sketch, posted_again
 from ridgebeam.errors import InvalidInput
 from ridgebeam.features.block import MISSING
 from ridgebeam.features.inputs import InputSpace
@@ -30,7 +30,9 @@ from ridgebeam.modeling.rules import Linear
 from ridgebeam.modeling.sample import Sample
 from ridgebeam.schemas.options import FitOptions, UpdateOptions
 from ridgebeam.settings import Limits
+from ridgebeam.tables.column import Column
 from ridgebeam.tables.learning import Mapper, extend_columns, learn_columns
+from ridgebeam.tables.reader import Reader
 from ridgebeam.tables.table import Table, name_key
 
 _AGED_GROWTH, _AGED_STRAYS, _AGED_ERROR = 2.0, 0.1, 1.5
@@ -50,6 +52,7 @@ def update(
     if memory is None or not isinstance(old.rule, Linear):
         raise InvalidInput("cannot_update", f"{_why_not(old.card)} Fit it again on all the rows.")
     progress(0.05, "reading")
+    _require_still_constant(table, memory.constants)
     roles = _roles_for(table, memory.intake.roles, options, mapper)
     dataset, checksum, skipped, links = _new_rows(table, roles, memory, mapper)
     if old.kept:
@@ -73,12 +76,10 @@ def update(
     outputs, count = fitted.final.predict(rows.inputs), int(added.rows.sum())
     share = count / max(len(rows.target), 1)  # of a table in batches, only a sample is at hand
     target_total, factor = memory.target_total + share * rows.total(rows.target), old.log_mean_factor
-    if old.log:  # the old rows are gone, so their predictions are taken to add up as they did
-        factor = float(
-            np.log(
-                target_total / (memory.target_total / np.exp(factor) + share * rows.total(np.exp(outputs)))
-            )
-        )
+    if old.log:  # the old rows are gone, so their moments tell how the sum of their predictions has moved
+        moved = _log_mean(moments, fitted.final) - _log_mean(memory.moments, old.rule)
+        predicted_total = memory.target_total * np.exp(moved - factor) + share * rows.total(np.exp(outputs))
+        factor = float(np.log(target_total / predicted_total))
     hashes = np.concatenate([memory.hashes, np.sort(np.concatenate(dataset.scan.hashes))])
     hashes.sort(kind="stable")  # which merges two sorted runs in one pass
     kept = old.kept and old.kept.joined(KeptRows.of(rows, table, list(old.kept.notes)))
@@ -136,6 +137,13 @@ def update(
     return Trained(replace(model, card=card), memory)
 
 
+def _log_mean(parts: Moments, rule: Linear) -> float:
+    """The logarithm of the mean of exp(output) over some rows, were the outputs normal."""
+    rows, weights = parts.pool(np.ones((1, len(parts.rows))))[0], rule.weights
+    variance = weights @ rows.products[:-1, :-1] @ weights / rows.weight
+    return float(rule.intercept + rows.means[:-1] @ weights + variance / 2)
+
+
 def _why_not(card: dict[str, Any]) -> str:
     if card["method"] == "knn":
         return "A knn model's scaling and k come from all of its rows."
@@ -144,6 +152,16 @@ def _why_not(card: dict[str, Any]) -> str:
     if card["options"].get("time") or card["options"].get("cv") == "loo":
         return "Validation by time, or by leaving one out, needs the old rows to choose λ again."
     return "This version holds no moments: it was imported, or has too many terms for a matrix."
+
+
+def _require_still_constant(table: Table, constants: list[tuple[Column, float]]) -> None:
+    for column, value in constants:
+        reader = Reader([column])
+        for batch in table.batches():
+            if (np.abs(reader.read(batch, allow_missing=True).values - value) > 1e-12 * abs(value)).any():
+                detail = f"{column.name!r} was constant at the fit, so it has no term, and now it varies."
+                advice = "Fit it again on all the rows, or send these without that column."
+                raise InvalidInput("cannot_update", f"{detail} {advice}", column=column.name)
 
 
 def _roles_for(table: Table, roles: Roles, options: UpdateOptions, mapper: Mapper) -> Roles:
@@ -179,11 +197,10 @@ def _new_rows(
     whole = scan = read(None)
     require_rows(whole, roles)
     checksum, hashes, skipped = f"{whole.checksum:x}", np.concatenate(whole.hashes), None
-    if checksum in memory.checksums:
-        skipped = np.array([], np.uint64)  # every row
-    elif Sketch.of(memory.hashes, most=None).overlap(hashes):
-        skipped = memory.hashes
-    if skipped is not None:
+    if (again := posted_again(memory.hashes, hashes, checksum in memory.checksums)).any():
+        skipped = np.unique(hashes[again])
+        if checksum in memory.checksums and len(hashes) < whole.size:
+            skipped = skipped[:0]  # which means every row, even of a table too long to remember
         scan, stream = read(skipped), stream and stream._replace(skipped=skipped)
 
     old, rows, splitter, links = memory.intake, scan.rows, memory.intake.splitter, None

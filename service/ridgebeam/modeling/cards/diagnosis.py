@@ -52,11 +52,18 @@ def verdict(card: dict[str, Any], target: Floats, outputs: Floats) -> dict[str, 
     squared = card["loss"] in ("squared", "huber", None)
     ratio = (score / train if train else np.inf) ** (1 if squared else 2)
     exact = squared and score <= 1e-12 * float(target.var())
-    if ratio > (3 if card["basis"] == "auto" or knn else 2) and not exact:
+    # Few rows leave a gap by themselves, so there it must be wide, or cost much of the variance.
+    usual, rows = 3 if card["basis"] == "auto" or knn else 2, card["rows"]
+    costly = squared and ratio > usual + 30 / rows and score - train > target.var() / 2
+    if (ratio > usual + 200 / rows or costly) and not exact:
         cure = "a larger k" if knn else "a larger λ, a lower degree or fewer columns"
         message = f"The model does much better on its training rows than on others. Try more rows, {cure}."
         return {"fit": "overfitting", "message": message}
-    if card["loss"] != "quantile" and not exact and (pattern or explained < 0.2):
+    if (
+        card["loss"] != "quantile"
+        and not exact
+        and (pattern or explained < (0.2 if card["basis"] == "auto" else 0.3 + 4 / rows))
+    ):
         cure = "a smaller k" if knn else "a higher degree, basis=auto or a smaller λ"
         fault = (
             "Its errors follow a pattern"
@@ -77,11 +84,10 @@ def _structure(target: Floats, outputs: Floats) -> tuple[float, bool]:
     target, outputs = target[::step], outputs[::step]
     residuals, centred = target - outputs, target - target.sum() / len(target)
     left, total = float(residuals @ residuals), float(centred @ centred)
-    count = min(8, len(target) // 2)
+    count = min(8, len(target) // 3)
     if not (left and total and count > 1):
         return 1.0, False
-    size = len(target) // count
-    bands = residuals[outputs.argsort()[: count * size]].reshape(count, size).sum(axis=1)
-    share = float(bands @ bands) / size / left
+    bands = np.add.reduceat(residuals[outputs.argsort()], np.arange(count) * len(target) // count)
+    share = float(bands @ bands) * count / len(target) / left
     by_chance = count / len(target)
-    return 1 - left / total, share > max(0.15, min(3 * by_chance, (1 + by_chance) / 2))
+    return 1 - left / total, share > max(0.15, 1.9 * by_chance)

@@ -90,7 +90,7 @@ def fit_plain(problem: Problem, columns: tuple[Column, ...]) -> Fitted:
     if plan.scored:
         card["learning_curve"] = learning_curve(plan, trainer, choice.grid[place : place + 1])
 
-    notices = list(choice.notices)
+    notices = [] if options.max_norm and lam == 0 else list(choice.notices)  # nothing lies past a slack bound
     if weights.singular:
         answer = (
             "Of the weights that fit equally well, these are the smallest."

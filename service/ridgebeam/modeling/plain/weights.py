@@ -60,7 +60,10 @@ def settle_weights(
     sizes[sizes == 0] = 1
     even = system.gram / sizes / sizes[:, None]
     values, vectors = (part[0] for part in even_spectrum(even))
-    count, rank = int(moments.rows[0]), int(np.count_nonzero(values)) + (options.intercept == "free")
+    count, rank = (
+        _counted(rows) if rows else int(moments.rows[0]),
+        int(np.count_nonzero(values)) + (options.intercept == "free"),
+    )
     weights = weights._replace(
         singular=not values.all() and (lam == 0 or _numbers_collinear(features, even, count))
     )
@@ -100,6 +103,10 @@ def _numbers_collinear(features: FeatureMap, even: Floats, rows: int) -> bool:
         return False
     span = features.spans[-1]
     return not even_spectrum(even[:, span, span])[0].all()
+
+
+def _counted(rows: Sample) -> int:
+    return len(rows.target) if rows.weights is None else int(np.count_nonzero(rows.weights))
 
 
 def _as_fitted(view: View, seen: Floats) -> Floats:
@@ -167,7 +174,7 @@ def _refine(
         fitted = np.append(constant @ high[1:], high[1:] if turn is None else turn.T @ high[1:])
     errors = None
     if options.penalty == "none":
-        errors = _standard_errors(solved_on, factor, result.residual_squares, len(rows.target) - result.rank)
+        errors = _standard_errors(solved_on, factor, result.residual_squares, _counted(rows) - result.rank)
     return Weights(fitted, raw, errors, result.rank < len(high) - start), result.rank
 
 

@@ -110,7 +110,7 @@ def load_dataset(
     rows = scan.rows
     require_rows(scan, roles)
 
-    splitter = Splitter.plan(rows, scan.size, options)
+    splitter = Splitter.plan(scan, options)
     groups = None if stream else splitter.groups(rows.hashes, rows.keys)
     parts = splitter.by_content(rows) if groups is None else splitter.by_position(rows, groups)
     splitter.check(parts, options)

@@ -24,8 +24,15 @@ class Labelled(NamedTuple):
     hashes: Hashes  # of values and target
     places: Ints  # each row's number in the user's table
 
-    def take(self, rows: Ints | Flags) -> "Labelled":
+    def take(self, rows: Ints | Flags | slice) -> "Labelled":
         return Labelled._make(None if field is None else field[rows] for field in self)
+
+    def links(self) -> list[Hashes]:
+        """The hashes that may tie rows together: of their cells, and then of each key that they have."""
+        return [
+            self.hashes,
+            *(np.where(np.isnan(key), self.hashes, hash_rows(key[:, None])) for key in self.keys.T),
+        ]
 
     @staticmethod
     def join(pieces: "Sequence[Labelled]") -> "Labelled":

@@ -1,16 +1,18 @@
 """What each column of a training table is for."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
 from ridgebeam.errors import InvalidInput
 from ridgebeam.features.expression import parse
 from ridgebeam.schemas.options import FitOptions
-from ridgebeam.tables.column import Column
+from ridgebeam.tables.column import CONSTANT, Column
+from ridgebeam.tables.headers import hint
 from ridgebeam.tables.learning import Learned, Mapper, learn_columns
 from ridgebeam.tables.table import Table, find_column
 
+_ROWS_FOR_AN_ID = 6  # at most, on average
 _NO_FEATURE = {
     "target": "the target",
     "weight": "the row weights",
@@ -35,14 +37,23 @@ def assign_roles(table: Table, options: FitOptions, mapper: Mapper) -> tuple[Rol
     named = _named_columns(table, options)
     wanted = _wanted_features(table, options, named)
     quantities = [named["weight"]] if "weight" in named else []
+    categorical, numeric = (
+        _find(table, options.categorical, "categorical"),
+        _find(table, options.numeric, "numeric"),
+    )
+    for name in set(categorical).intersection(numeric):
+        raise InvalidInput(
+            "conflicting_options", f"{name!r} cannot be both categorical and numeric.", column=name
+        )
+    ids = [name for name in table.names if hint(name) == "id" and name not in named.values()]
     learned = learn_columns(
         table,
-        categorical=[*_find(table, options.categorical, "categorical")],
-        numeric=[*_find(table, options.numeric, "numeric"), *quantities],
-        wanted={*wanted, *named.values()},
+        categorical=categorical,
+        numeric=[*numeric, *quantities],
+        wanted={*wanted, *named.values(), *ids},
         target=named["target"],
         features=wanted if options.features or options.terms else (),
-        keys=[name for role, name in named.items() if role in ("fold_column", "group")],
+        keys=[*(set(ids) - wanted), *(named[role] for role in ("fold_column", "group") if role in named)],
         mapper=mapper,
     )
     columns = {column.name: column for column in learned.columns}
@@ -63,11 +74,19 @@ def assign_roles(table: Table, options: FitOptions, mapper: Mapper) -> tuple[Rol
         weight=weight,
         fold=fold,
         time=time,
-        keys=(group,) if group else tuple(column for column in learned.columns if column.identifier),
+        keys=(group,) if group else tuple(_identifiers(learned, ids)),
         target_min=options.target_min,
         target_max=options.target_max,
     )
     return roles, learned, reasons
+
+
+def _identifiers(learned: Learned, named_like_ids: list[str]) -> Iterator[Column]:
+    """An id that each comes a few times is no less an id, though it is read as a category."""
+    for column in learned.columns:
+        few_each = _ROWS_FOR_AN_ID * len(column.levels) >= max(learned.rows, 100)
+        if column.identifier or (column.name in named_like_ids and few_each):
+            yield msgspec.structs.replace(column, identifier=True)
 
 
 def _find(table: Table, names: Iterable[str] | None, role: str) -> list[str]:
@@ -107,7 +126,8 @@ def _reason_to_leave_out(column: Column, options: FitOptions) -> str | None:
     if options.terms and column.type not in ("number", "date"):
         detail = f"terms take numbers, and {column.name!r} is a {column.type}. numeric= overrides that."
         raise InvalidInput("not_a_number", detail, column=column.name)
-    return None if options.terms else column.reason
+    stands_for_intercept = options.intercept == "none" and column.reason == CONSTANT
+    return None if options.terms or stands_for_intercept else column.reason
 
 
 def _check_types(target: Column, time: Column | None, options: FitOptions) -> None:

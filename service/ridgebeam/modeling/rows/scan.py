@@ -1,13 +1,14 @@
 """A first look at the training rows: all of them if the table is held, else a sample and summaries."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from ridgebeam.core.arrays import Flags, Floats, Hashes
+from ridgebeam.core.arrays import Floats, Hashes
 from ridgebeam.core.hashing import mix
+from ridgebeam.core.sketch import among
 from ridgebeam.features.inputs import Extent
 from ridgebeam.modeling.notices import Notice, merge_notices
 from ridgebeam.modeling.rows.labelled import (
@@ -35,13 +36,14 @@ class Scan(NamedTuple):
     hashes: list[Hashes]
     checksum: int  # of all the rows, in any order
     notices: list[Notice]
+    links: list[list[Hashes]]  # for each piece, `Labelled.links` thinned by value, so that repeats stay
 
     @classmethod
     def of(cls, rows: Labelled, notices: list[Notice]) -> "Scan":
         extent = Extent.of(rows.values if len(rows.values) else np.full((1, rows.values.shape[1]), np.nan))
         if not len(rows.values):
             extent.gaps[:] = False
-        return cls(rows, len(rows.target), extent, [rows.hashes], int(rows.hashes.sum()), notices)
+        return cls(rows, len(rows.target), extent, [rows.hashes], int(rows.hashes.sum()), notices, [])
 
     @classmethod
     def join(cls, scans: "Sequence[Scan]") -> "Scan":
@@ -52,6 +54,7 @@ class Scan(NamedTuple):
             [hashes for scan in scans for hashes in scan.hashes],
             sum(scan.checksum for scan in scans) % 2**64,
             merge_notices(notice for scan in scans for notice in scan.notices),
+            [links for scan in scans for links in scan.links],
         )
 
 
@@ -105,25 +108,20 @@ def batches(
     roles: Roles, skipped: Hashes | None, partition: tuple[Table, int]
 ) -> Iterator[tuple[Labelled, list[Notice]]]:
     table, first_row = partition
-    others = [roles.target, roles.weight, roles.fold, roles.time, *roles.keys]
-    columns = {column.name: column for column in (*roles.features, *filter(None, others))}
-    reader, place = Reader(list(columns.values())), {name: at for at, name in enumerate(columns)}
+    reader = cache(Reader)
     for batch in table.batches():
-        values = reader.read(batch).values
-        read = partial(_pick, values, place)
-        rows, notices = label(roles, read, first_row)
-        yield rows if skipped is None else rows.take(~_among(rows.hashes, skipped)), notices
-        first_row += len(values)
+        rows, notices = label(roles, partial(_read, reader, batch), first_row)
+        yield (
+            rows
+            if skipped is None
+            else rows.take(~among(rows.hashes, skipped) if len(skipped) else slice(0)),
+            notices,
+        )
+        first_row += batch.rows
 
 
-def _among(hashes: Hashes, ascending: Hashes) -> Flags:
-    if not len(ascending):
-        return np.ones(len(hashes), bool)
-    return np.asarray(ascending.take(ascending.searchsorted(hashes), mode="clip") == hashes)
-
-
-def _pick(values: Floats, place: dict[str, int], columns: Sequence[Column]) -> Floats:
-    return values.take([place[column.name] for column in columns], axis=1)
+def _read(reader: Callable[[Sequence[Column]], Reader], batch: Table, columns: Sequence[Column]) -> Floats:
+    return reader(tuple(columns)).read(batch).values
 
 
 def _scan_partition(
@@ -133,5 +131,6 @@ def _scan_partition(
     for rows, notices in batches(roles, skipped, partition):
         sample = rows.take(mix(rows.places.astype(np.uint64), 1) < sampled * 2.0**64)
         hashes = rows.hashes[rows.hashes < remembered * 2.0**64]
-        scans.append(Scan.of(rows, notices)._replace(rows=sample, hashes=[hashes]))
+        links = [own[own < sampled * 2.0**64] for own in rows.links()]
+        scans.append(Scan.of(rows, notices)._replace(rows=sample, hashes=[hashes], links=[links]))
     return Scan.join(scans)

@@ -11,6 +11,7 @@ from ridgebeam.core.hashing import hash_rows
 from ridgebeam.core.splits import hashed_parts, link_rows, shuffled_parts, time_cuts
 from ridgebeam.errors import InvalidInput
 from ridgebeam.modeling.rows.labelled import Labelled
+from ridgebeam.modeling.rows.scan import Scan
 from ridgebeam.schemas.options import FitOptions
 
 FOLDS, MOST_FOLDS = 5, 5000
@@ -23,17 +24,25 @@ class Splitter(msgspec.Struct, frozen=True):
     test_share: float
     seed: int
     copies_linked: bool  # whether identical rows are one observation
+    link: int = 0  # which of `Labelled.links` splits a table in batches: the one that repeats most
     folds: Floats | None = None  # the values of fold_column, ascending
     cuts: Floats | None = None  # under `time`, when each part after the first begins
 
     @classmethod
-    def plan(cls, rows: Labelled, total: int, options: FitOptions) -> "Splitter":
+    def plan(cls, scan: Scan, options: FitOptions) -> "Splitter":
+        rows, total = scan.rows, scan.size
         share = TEST_SHARE * (total >= ROWS_FOR_A_TEST) if options.test_size is None else options.test_size
         linked = options.group is None and not _repeats_are_ordinary(rows)
         count = options.cv if isinstance(options.cv, int) else FOLDS
         splitter = cls(
             "folds" if isinstance(options.cv, int) else options.cv, count, share, options.seed, linked
         )
+        repeats = [
+            len(own) - len(np.unique(own)) for own in map(np.concatenate, zip(*scan.links, strict=True))
+        ]
+        if options.group or repeats:
+            link = 1 if options.group else int(np.argmax([repeats[0] * linked, *repeats[1:]]))
+            splitter = replace(splitter, link=link)
         if options.fold_column and rows.order is not None:
             folds = np.unique(rows.order)
             splitter = replace(splitter, scheme="given", count=len(folds), folds=folds)
@@ -55,10 +64,10 @@ class Splitter(msgspec.Struct, frozen=True):
         return self._unless_ordered(rows, shuffled_parts(groups, self.count, self.test_share, self.seed))
 
     def by_content(self, rows: Labelled) -> Ints:
-        """For a table in batches, where no row can look for its copies: its id decides, or else its cells."""
+        """For a table in batches, where no row can look for its copies: one of its hashes decides."""
         keys = rows.hashes if self.copies_linked else rows.places.astype(np.uint64)
-        if rows.keys.shape[1]:
-            keys = np.where(np.isnan(rows.keys[:, 0]), keys, hash_rows(rows.keys[:, :1]))
+        if 0 < self.link <= rows.keys.shape[1]:
+            keys = rows.links()[self.link]
         return self._unless_ordered(rows, hashed_parts(keys, self.count, self.test_share, self.seed))
 
     def _unless_ordered(self, rows: Labelled, parts: Ints) -> Ints:
