@@ -15,10 +15,10 @@ _WORTHWHILE_CELLS = 1_000_000
 
 def across_cores(work: Callable[[Item], Result], items: Sequence[Item], cells: float) -> list[Result]:
     """NumPy's elementwise steps use one core, and small matrix products share several badly."""
-    if cells < _WORTHWHILE_CELLS or len(items) < 2:
+    libraries = _blas().lib_controllers if cells >= _WORTHWHILE_CELLS else []
+    cores = max((library.num_threads for library in libraries), default=1)
+    if (threads := min(cores, len(items))) < 2:
         return [work(item) for item in items]
-    cores = max((library.num_threads for library in _blas().lib_controllers), default=1)
-    threads = min(cores, len(items))
     with _blas().limit(limits=cores // threads), ThreadPoolExecutor(threads) as pool:
         futures = [pool.submit(contextvars.copy_context().run, work, item) for item in items]
         return [future.result() for future in futures]

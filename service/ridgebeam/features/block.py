@@ -22,7 +22,11 @@ class Inputs(NamedTuple):
     missing: Flags | None  # (n, columns): the cells that were filled in; None if there were none
 
     def take(self, rows: Ints | slice) -> "Inputs":
-        values = self.values[rows] if isinstance(rows, slice) else self.values.take(rows, axis=0)
+        values = self.values
+        if isinstance(rows, slice) or not values.flags.forc:
+            values = values[rows]
+        else:  # `take` is the faster, but first copies all of an array that is not laid out its way
+            values = values.take(rows, axis=0) if values.flags.c_contiguous else values.T.take(rows, axis=1).T
         return Inputs(values, None if self.missing is None else self.missing[rows])
 
 
