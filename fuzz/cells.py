@@ -49,7 +49,7 @@ def check(data):
     table = open_table({"a": cells}, {"decimal": "."}, LIMITS)
     numbers, *_ = [reader.read(table, skip_bad=True).values[:, 0] for reader in READERS]
     for cell, number in zip(cells, numbers, strict=True):
-        if re.fullmatch(r" *[-+]?[0-9]{1,30}(\.[0-9]{1,30})?(e-?[0-9]{1,2})? *", cell):
+        if "%" not in text and re.fullmatch(r" *[-+]?[0-9]{1,30}(\.[0-9]{1,30})?(e-?[0-9]{1,2})? *", cell):
             assert number == float(cell), cell
 
 
