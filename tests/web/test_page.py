@@ -240,9 +240,9 @@ def test_a_refused_field_gets_its_error_until_it_is_mended(page, server, example
     press(page, "Estimate")
     expect(field).to_be_focused()
     expect(page.locator("label:has(:focus) + .error")).to_contain_text("20250")
-    field.fill("2025-01-01")
+    field.fill("")
     press(page, "Estimate")
-    expect(page.locator(".estimate")).to_be_visible()
+    expect(page.locator("#answer")).to_contain_text("Left blank: sale_date.")
     expect(page.locator(".error:visible")).to_have_count(0)
 
 

@@ -49,7 +49,7 @@ def test_the_default_fit_has_a_summary_effects_and_a_map(default_card):
     assert "sqft" in summary
     assert "location (latitude, longitude)" in summary
     assert "Coefficient of dispersion" in words(report)
-    assert plotted(report) >= {"Estimated against actual", "Residuals", "sqft", "Location"}
+    assert plotted(report) >= {"Estimated against actual", "Residuals", "sqft", "Location", "Learning curve"}
     assert_reads_well(report)
 
 
@@ -69,7 +69,7 @@ def test_it_needs_no_other_file(default_card):
 @pytest.mark.parametrize(
     ("rows", "options", "phrase"),
     [
-        (1, {}, "learned from 1 row."),
+        (1, {}, "built from 1 row."),
         (8, {}, "no test rows"),
         (200, {"basis": "linear", "penalty": "none"}, "Standard error"),
         (200, {"basis": "linear", "penalty": "lasso"}, "a lasso penalty"),

@@ -67,9 +67,9 @@ def _floats(values: Sequence[Any]) -> Floats:
     return np.array(values, dtype=float)
 
 
-def _log_if_wide(axes: Axes, side: str, values: Floats) -> None:
+def _log_if_wide(axes: Axes, side: str, values: Floats, ratio: float = 20) -> None:
     positive = values[values > 0]
-    if positive.size and positive.min() < positive.max() / 100:
+    if positive.size and positive.min() < positive.max() / ratio:
         scale = {"value": "symlog", "linthresh": positive.min()} if (values <= 0).any() else {"value": "log"}
         getattr(axes, f"set_{side}scale")(**scale)
         axis = getattr(axes, f"{side}axis")
@@ -100,8 +100,9 @@ def _errors(
     def draw(axes: Axes) -> None:
         if field in ("degree", "k"):
             axes.xaxis.set_major_locator(MaxNLocator(9, integer=True))
-        _log_if_wide(axes, "x", x)
-        _log_if_wide(axes, "y", score)
+        else:
+            _log_if_wide(axes, "x", x)
+        _log_if_wide(axes, "y", score, ratio=100)
         marker = "." if len(x) < 15 else ""
         axes.plot(x, score, color=TEAL, marker=marker, label="Validation")
         if np.isfinite(train).any():

@@ -8,7 +8,7 @@ const REASONS_SHOWN = 8;
 
 function field({ name, type, levels, typical, default: stored }) {
   const control = levels
-    ? el("select", {}, new Option("Unknown", ""), ...levels.map((level) => new Option(level, level)))
+    ? el("select", {}, new Option("Left blank", ""), ...levels.map((level) => new Option(level, level)))
     : el("input", { type: type === "number" || type === "date" ? type : "text", step: "any" });
   const start = stored ?? typical ?? "";
   control.value = type === "date" ? String(start).slice(0, 10) : start;
@@ -42,15 +42,18 @@ export function offerQuote(section, card, model, interval) {
       card.method === "knn" ? null : call("POST", "explain", { body, query: { model } }),
     ]);
     const [value] = predictions;
+    const blank = warnings.filter(({ code }) => code === "missing_value");
+    const range = interval && `${percent(interval)} range: ${number(lower[0], 4)} to ${number(upper[0], 4)}`;
     answer.className = "";
     answer.replaceChildren(
       el("p", { className: "note" }, `Estimated ${card.target}`),
       el("p", { className: "estimate" }, typeof value === "string" ? value : number(value, 4)),
-      el("p", {}, interval && `${percent(interval)} range: ${number(lower[0], 4)} to ${number(upper[0], 4)}`),
+      el("p", {}, range),
+      el("p", { className: "note" }, blank.length && `Left blank: ${blank.map(({ column }) => column).join(", ")}.`),
       el("ul", { className: "warnings" }),
       ...(explanation ? reasons(explanation, card.surface) : []),
     );
-    warn(answer, warnings);
+    warn(answer, warnings.filter((warning) => !blank.includes(warning)));
     answer.scrollIntoView({ block: "nearest" });
   });
 }
