@@ -60,6 +60,7 @@ def test_it_recovers_the_truth_and_says_how(model):
     assert (card["surface"]["latitude"], card["surface"]["longitude"]) == ("lattitude", "Longtitude")
     assert {"lines", "levels", "flags", "pairs", "surface"} <= card["lambdas"].keys()
     assert any("'lattitude' and 'Longtitude' are coordinates" in choice for choice in card["choices"])
+    assert (card["cv"]["folds"], card["cv"]["scheme"]) == (5, "folds")
     assert all(candidate["se"] > 0 for candidate in card["cv"]["curve"])
     assert card["learning_curve"][0]["score"] > card["learning_curve"][-1]["score"]
 
@@ -197,3 +198,37 @@ def test_a_city_sales_file_fits_as_it_is(public_data):
     card = ridgebeam.fit(public_data / "nyc_staten_island.csv", target="SALE PRICE").card
     assert 20 < len(set_aside(card)) < 80
     assert card["test"]["mdape_percent"] < 16
+
+
+@pytest.mark.parametrize("rows", [20, 50, 200])
+@pytest.mark.parametrize(
+    ("low", "curve", "noise"),
+    [
+        (-3, lambda x: 1 + 2 * x + 3 * x**2, 0),
+        (-3, lambda x: 1 + 2 * x + 3 * x**2, 0.1),
+        (0.06, lambda x: x**2, 0),
+        (0.06, lambda x: x**3, 0),
+        (0.06, lambda x: 5 * x, 0),
+        (-3, np.exp, 0),
+    ],
+    ids=["parabola", "noisy parabola", "square", "cube", "line", "exponential"],
+)
+def test_an_exact_curve_is_fitted_on_its_own_scale_with_every_row(rows, low, curve, noise):
+    x = np.linspace(low, 3, rows)
+    model = ridgebeam.fit(x[:, None], curve(x) + np.random.default_rng(0).normal(0, noise, rows))
+    assert set_aside(model.card) == []
+    np.testing.assert_allclose(model.predict(x[:, None]), curve(x), atol=1e-3 + 2 * noise)
+
+
+def test_an_exact_product_is_no_reason_for_logarithms():
+    x = np.random.default_rng(0).uniform(0.01, 5, (1500, 2))
+    model = ridgebeam.fit(x, x[:, 0] * x[:, 1])
+    assert set_aside(model.card) == []
+    np.testing.assert_allclose(model.predict(x), x[:, 0] * x[:, 1], atol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_zero_under_a_given_logarithm_is_set_aside_in_any_part(seed):
+    x, y = normal_table(60, lambda x, rng: np.abs(3 + x[:, 0] + rng.normal(size=len(x))))
+    y[11] = 0
+    assert set_aside(ridgebeam.fit(x, y, target_transform="log", seed=seed).card) == [11]

@@ -4,7 +4,7 @@ from sklearn.linear_model import Ridge
 
 from ridgebeam.core.moments import Moments
 from ridgebeam.features.map import FeatureMap
-from ridgebeam.modeling.auto.evidence import ridge, tune
+from ridgebeam.modeling.auto.evidence import ridge, ridge_multiples, tune
 from ridgebeam.modeling.auto.penalty import Penalty, prior_of
 
 RNG = np.random.default_rng(0)
@@ -34,3 +34,13 @@ def test_tuning_finds_the_most_probable_lambdas():
     tuned = tune(MOMENTS, PENALTY, 60)
     np.testing.assert_allclose(tuned.effects, minimize(improbability, centres).x, atol=1e-3)
     assert tuned.by_kind()["pairs"] > 50 * tuned.by_kind()["lines"]
+
+
+def test_one_factorisation_serves_several_multipliers():
+    lambdas, multipliers = np.geomspace(0.1, 1000, 30), np.array([4, 1, 0.25])
+    for multiplier, weights in zip(
+        multipliers, ridge_multiples(MOMENTS, lambdas, multipliers)[1].T, strict=True
+    ):
+        np.testing.assert_allclose(
+            weights, ridge(FeatureMap([]), MOMENTS, multiplier * lambdas).weights, atol=2e-3
+        )

@@ -14,6 +14,7 @@ from ridgebeam.modeling.auto.interactions import choose_products, column_factors
 from ridgebeam.modeling.auto.parts import MOST_LEVELS, additive_parts, assemble, number_columns
 from ridgebeam.modeling.auto.penalty import Penalty
 from ridgebeam.modeling.auto.place import Nodes
+from ridgebeam.modeling.rows.splitting import FOLDS
 from ridgebeam.modeling.rows.treatment import Trust
 from ridgebeam.modeling.rules import Linear
 from ridgebeam.modeling.sample import Sample
@@ -26,6 +27,7 @@ class Design(NamedTuple):
     trust: Trust
     moments: Moments  # of the rows learned so far, as weighed by `trust`
     penalty: Penalty
+    parts: list[Moments]  # those of `moments`: of each fold if that was asked for, then of rows added
 
     def solve(self, multiplier: float) -> Linear:
         return ridge(self.features, self.moments, multiplier * self.penalty.lambdas())
@@ -33,14 +35,15 @@ class Design(NamedTuple):
     def with_rows(self, sample: Sample) -> "Design":
         if not len(sample.target):
             return self
-        return self._replace(moments=self.moments + gather(self.features, self.trust(sample)))
+        more = gather(self.features, self.trust(sample))
+        return self._replace(moments=self.moments + more, parts=[*self.parts, more])
 
 
 def gather(features: FeatureMap, sample: Sample) -> Moments:
     return features.gather(sample.inputs, sample.target, sample.weights, np.zeros_like(sample.folds), 1)[0]
 
 
-def design(sample: Sample, coordinates: tuple[int, int] | None) -> Design:
+def design(sample: Sample, coordinates: tuple[int, int] | None, by_fold: bool = False) -> Design:
     """`sample.target` is on the scale to be fitted. A block's terms grow with the rows, up to a cap."""
     rows, axes = len(sample.target), learn_axes(sample.inputs, number_columns(sample))
     nodes = Nodes.around(sample, coordinates) if coordinates else None
@@ -66,8 +69,11 @@ def design(sample: Sample, coordinates: tuple[int, int] | None) -> Design:
     if nodes:
         parts.append(nodes.fine_surface(pulls, factors, strengths))
     features, penalty = assemble(parts, penalty)
-    moments = gather(features, weighed)
-    return Design(features, trust, moments, tune(moments, penalty, _rounds(features)))
+    folds, place = np.unique(sample.folds % FOLDS * by_fold, return_inverse=True)
+    each = features.gather(weighed.inputs, weighed.target, weighed.weights, place, len(folds))
+    moments = each.pool(np.ones((1, len(folds))))[0]
+    penalty = tune(moments, penalty, _rounds(features))
+    return Design(features, trust, moments, penalty, [each[at] for at in range(len(folds))])
 
 
 def _rounds(features: FeatureMap) -> int:

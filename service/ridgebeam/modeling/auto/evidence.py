@@ -36,6 +36,19 @@ def ridge(features: FeatureMap, moments: Moments, lambdas: Floats) -> Linear:
     return Linear.of(features, moments.means[-1] - moments.means[:-1] @ weights, weights, moments.means[:-1])
 
 
+def ridge_multiples(moments: Moments, lambdas: Floats, multipliers: Floats) -> tuple[Floats, Floats]:
+    """Intercepts (L,) and weights (p, L) for validation: good to about 0.1% for multipliers from ¼ to 4.
+
+    One factorisation serves them all, as the preconditioner of Richardson's iteration.
+    """
+    factor, start, lambdas = _factorise(moments.with_mean_weight_one(), lambdas)
+    weights = np.tile(start[:, None], len(multipliers))
+    for _ in range(12):
+        pull = cho_solve((factor, True), lambdas[:, None] * weights, check_finite=False)
+        weights += (start[:, None] - weights - (multipliers - 1) * pull) * 2 / (1 + multipliers)
+    return moments.means[-1] - moments.means[:-1] @ weights, weights
+
+
 def tune(moments: Moments, penalty: Penalty, rounds: int) -> Penalty:
     """MacKay's fixed-point updates, taken jointly over the effects."""
     moments = moments.with_mean_weight_one()

@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 from msgspec.structs import astuple, replace
 
+from ridgebeam.core.arrays import Ints
 from ridgebeam.core.moments import Moments
 from ridgebeam.errors import InvalidInput
 from ridgebeam.features.map import FeatureMap
 from ridgebeam.modeling.auto.choices import describe_choices
-from ridgebeam.modeling.auto.contest import DESIGN_ROWS, LARGE, Contest, PlainErrors, hold_contest
+from ridgebeam.modeling.auto.contest import DESIGN_ROWS, LARGE, Contest, hold_contest
 from ridgebeam.modeling.auto.design import Design, design
 from ridgebeam.modeling.auto.evidence import ridge, tune
 from ridgebeam.modeling.auto.penalty import Penalty
 from ridgebeam.modeling.auto.place import find_coordinates
-from ridgebeam.modeling.auto.screen import screen_target
+from ridgebeam.modeling.auto.target import choose_treatment
 from ridgebeam.modeling.fitted import Fitted, Progress
 from ridgebeam.modeling.plain.fitting import fit_plain, plain_errors, pose_problem
 from ridgebeam.modeling.plain.search import Plan
@@ -35,7 +36,7 @@ def fit_auto(
 ) -> tuple[Treatment, Fitted]:
     splitter, curved = dataset.intake.splitter, allows_curves(options)
     rival = partial(plain_errors, dataset, options=options, limits=limits)
-    treatment = _treatment(dataset, rival, options)
+    treatment = choose_treatment(dataset, _development(dataset, dataset.sample), rival, options)
     rows = treatment(dataset.sample)
     development = _development(dataset, rows)
     plan = Plan.for_rows(splitter.scheme, rows, splitter.count + 1, options)
@@ -78,26 +79,6 @@ def _development(dataset: Dataset, rows: Sample) -> Sample:
     return rows.where(chosen if rows.weights is None else chosen & (rows.weights > 0))
 
 
-def _treatment(dataset: Dataset, rival: PlainErrors, options: FitOptions) -> Treatment:
-    development = _development(dataset, dataset.sample)
-    found = screen_target(development, dataset.intake.roles.target.name)
-    if not allows_curves(options):  # options that describe one plain model are taken to mean every row
-        found = Treatment(found.log and bool((dataset.sample.target > 0).all()))
-    if options.target_transform != "auto":
-        return replace(found, log=options.target_transform == "log")
-    return replace(found, log=found.log and not _is_polynomial(found.kept(development).thinned(300), rival))
-
-
-def _is_polynomial(sample: Sample, rival: PlainErrors) -> bool:
-    """Whether a plain model fits the target far better than its logarithm, which the screen can miss."""
-    if not np.ptp(sample.folds):
-        return False
-    last = sample.folds == sample.folds.max()
-    logged = Treatment(log=True)(sample)
-    raw, logs = (rival(own.where(~last), own.where(last)) for own in (sample, logged))
-    return bool(10 * raw.mean() < np.mean(logs * sample.target[last] ** 2))
-
-
 def _has_room(sample: Sample) -> bool:
     rows = len(sample.target)
     return (
@@ -118,17 +99,17 @@ def _refit(
     A map made on a random share of many rows serves for all of them. Any other is designed again.
     """
 
-    def grow(made: Design, learned: Sample, to: Sample, afresh: bool) -> Design:
+    def grow(made: Design, learned: Ints, to: Sample, afresh: bool) -> Design:
         if afresh:
-            learned = (to if to.weights is None else to.where(to.weights > 0)).thinned(DESIGN_ROWS)
-            made = design(learned, coordinates)
-        return made.with_rows(to.where(~np.isin(to.places, learned.places)))
+            some = (to if to.weights is None else to.where(to.weights > 0)).thinned(DESIGN_ROWS)
+            made, learned = design(some, coordinates), some.places
+        return made.with_rows(to.where(~np.isin(to.places, learned)))
 
     unshuffled = bool(options.time or options.fold_column)
     development = _development(dataset, rows)
-    made = grow(contest.round.design, contest.round.train, development, unshuffled)
+    made = grow(contest.design, contest.learned, development, unshuffled)
     trial = made.solve(contest.multiplier)
-    made = grow(made, development, rows, unshuffled or len(rows.target) < LARGE)
+    made = grow(made, development.places, rows, unshuffled or len(rows.target) < LARGE)
     treatment = replace(treatment, trust=made.trust)
     moments = gather_whole(dataset, made.features, treatment) if dataset.stream else made.moments
     fitted = conclude(made.features, moments, replace(made.penalty, multiplier=contest.multiplier))
