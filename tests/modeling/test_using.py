@@ -243,6 +243,8 @@ def test_a_file_that_is_damaged_or_inconsistent_does_not_load(model, tmp_path):
         file[:-9] + bytes([file[-9] ^ 1]) + file[-8:],
         altered(lambda data: data.update(format=2)),
         altered(lambda data: data["card"].pop("columns")),
+        altered(lambda data: data["card"]["cv"].update(chosen=999)),
+        altered(lambda data: data["card"]["path"]["lambdas"].pop()),
         altered(lambda data: data["rule"]["weights"].update(shape=[1], bytes=bytes(8))),
         altered(lambda data: data["rule"]["weights"].update(dtype="|O")),
         altered(lambda data: data["rule"].update(intercept=float("nan"))),

@@ -92,7 +92,7 @@ def import_model(file: bytes) -> Model:
 @np.errstate(all="ignore")
 def _check(model: Model) -> None:
     """Use every part of the model once, so that a fault shows now and not in a request."""
-    Card.model_validate_json(msgspec.json.encode(model.card))
+    _check_card(Card.model_validate_json(msgspec.json.encode(model.card)))
     space, rule, columns = model.space, model.rule, len(model.space.columns)
     per_column = (
         space.typical,
@@ -157,6 +157,23 @@ def _check(model: Model) -> None:
             _require((known | np.isnan(cells)).all(), "a kept cell is unknown")
     _require(model.sketch.smallest.ndim == 1 and 0 <= model.sketch.repeat_rate <= 1, "its sketch is wrong")
     _require(model.reader is not None and space.usual_range is not None, "it cannot read rows")
+
+
+def _check_card(card: Card) -> None:
+    """The lists that a report plots against each other."""
+    _require(card.cv is None or 0 <= card.cv.chosen < len(card.cv.curve), "its chosen candidate is unknown")
+    pairs = [(len(effect.values), len(effect.effects)) for effect in card.effects or ()]
+    if path := card.path:
+        pairs += [
+            (len(path.terms), len(path.weights)),
+            *((len(path.lambdas), len(own)) for own in path.weights),
+        ]
+    if surface := card.surface:
+        pairs += [(len(surface.latitudes), len(surface.effects))]
+        pairs += [(len(surface.longitudes), len(line)) for line in surface.effects]
+    if card.residuals:
+        pairs += [(len(card.residuals.edges), len(card.residuals.counts) + 1)]
+    _require(all(first == second for first, second in pairs), "its card's lists do not match")
 
 
 def _require(holds: bool | np.bool_, fault: str) -> None:

@@ -74,7 +74,7 @@ def verdict(card: dict[str, Any], target: Floats, outputs: Floats) -> dict[str, 
         return {"fit": "underfitting", "message": f"{fault}, even on its training rows. Try {cure}."}
     return {
         "fit": "good",
-        "message": "Errors on held-out rows are in line with those in training, with no pattern left.",
+        "message": "Its errors show no sign of under- or overfitting.",
     }
 
 
