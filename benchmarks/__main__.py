@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_info
 
 from benchmarks.measure import Result, Skipped, Table
 
-SECTIONS = ["fitting", "methods", "uploads", "serving", "client", "scale", "digits", "accuracy"]
+SECTIONS = ["fitting", "methods", "uploads", "serving", "client", "scale", "growth", "digits", "accuracy"]
 PACKAGES = ["numpy", "pandas", "scikit-learn", "statsmodels", "celer", "glum", "lightgbm", "catboost"]
 PACKAGES += ["fastapi", "onnxruntime", "dask-ml", "pyspark"]
 HEADER = ["Work", "Ours", "Peer", "Peer's", "Ratio", "Target", ""]
