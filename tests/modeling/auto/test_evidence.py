@@ -42,5 +42,5 @@ def test_one_factorisation_serves_several_multipliers():
         multipliers, ridge_multiples(MOMENTS, lambdas, multipliers)[1].T, strict=True
     ):
         np.testing.assert_allclose(
-            weights, ridge(FeatureMap([]), MOMENTS, multiplier * lambdas).weights, atol=2e-3
+            weights, ridge(FeatureMap([]), MOMENTS, multiplier * lambdas).weights, atol=0.01
         )

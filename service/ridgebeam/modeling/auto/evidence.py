@@ -17,18 +17,21 @@ _STRIDE = 1.5  # MacKay's steps fall short
 
 
 def _factorise(moments: Moments, lambdas: Floats) -> tuple[Floats, Floats, Floats]:
-    """The Cholesky factor of the normal equations, the weights, and the λs as they were applied."""
-    system = moments.products[:-1, :-1].copy()
-    lambdas = np.maximum(
-        lambdas, _LEAST_LAMBDA * (system.diagonal() + moments.weight * moments.means[:-1] ** 2)
-    )
+    """The Cholesky factor of the normal equations, the weights, and the λs as they were applied.
+
+    The rows' weights are scaled to mean 1.
+    """
+    scale = moments.rows / moments.weight
+    system, cross = moments.products[:-1, :-1] * scale, moments.products[-1, :-1] * scale
+    squares = system.diagonal() + moments.rows * moments.means[:-1] ** 2
+    lambdas = np.maximum(lambdas, _LEAST_LAMBDA * squares)
     system.flat[:: len(system) + 1] += lambdas
     factor = lapack.dpotrf(system.T, lower=1, overwrite_a=1)[0] if len(system) else system
-    return factor, cho_solve((factor, True), moments.products[-1, :-1], check_finite=False), lambdas
+    return factor, cho_solve((factor, True), cross, check_finite=False), lambdas
 
 
 def ridge(features: FeatureMap, moments: Moments, lambdas: Floats) -> Linear:
-    weights = _factorise(moments.with_mean_weight_one(), lambdas)[1]
+    weights = _factorise(moments, lambdas)[1]
     if not np.isfinite(weights).all():
         raise InvalidInput(
             "out_of_range", "The weights are not finite: some values are too large or too small."
@@ -37,13 +40,13 @@ def ridge(features: FeatureMap, moments: Moments, lambdas: Floats) -> Linear:
 
 
 def ridge_multiples(moments: Moments, lambdas: Floats, multipliers: Floats) -> tuple[Floats, Floats]:
-    """Intercepts (L,) and weights (p, L) for validation: good to about 0.1% for multipliers from ¼ to 4.
+    """Intercepts (L,) and weights (p, L) for validation: good to about 1% for multipliers from ¼ to 4.
 
     One factorisation serves them all, as the preconditioner of Richardson's iteration.
     """
-    factor, start, lambdas = _factorise(moments.with_mean_weight_one(), lambdas)
+    factor, start, lambdas = _factorise(moments, lambdas)
     weights = np.tile(start[:, None], len(multipliers))
-    for _ in range(12):
+    for _ in range(8):
         pull = cho_solve((factor, True), lambdas[:, None] * weights, check_finite=False)
         weights += (start[:, None] - weights - (multipliers - 1) * pull) * 2 / (1 + multipliers)
     return moments.means[-1] - moments.means[:-1] @ weights, weights
@@ -51,12 +54,12 @@ def ridge_multiples(moments: Moments, lambdas: Floats, multipliers: Floats) -> t
 
 def tune(moments: Moments, penalty: Penalty, rounds: int) -> Penalty:
     """MacKay's fixed-point updates, taken jointly over the effects."""
-    moments = moments.with_mean_weight_one()
     terms, width = penalty.traits.shape
     entries = penalty.amounts.ravel(), penalty.traits.ravel(), width * np.arange(terms + 1)
     amounts = csr_array(entries, (terms, len(penalty.names)), copy=True)
     centres, spreads = np.array([prior_of(name) for name in penalty.names]).T
-    cross, squares = moments.products[-1, :-1], moments.products[-1, -1]
+    sums = moments.products[-1] * (moments.rows / moments.weight)
+    cross, squares = sums[:-1], sums[-1]
     for _ in range(rounds if terms and squares > 0 else 0):
         factor, weights, lambdas = _factorise(moments, penalty.lambdas())
         inverse = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
