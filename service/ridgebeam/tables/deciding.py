@@ -12,7 +12,7 @@ from ridgebeam.tables.cells.levels import gather_levels, is_yes_no, level_key
 from ridgebeam.tables.cells.numbers import read_numbers
 from ridgebeam.tables.column import CONSTANT, EMPTY, FREE_TEXT, IDENTIFIER, Column
 from ridgebeam.tables.headers import hint
-from ridgebeam.tables.survey import Survey, Tally
+from ridgebeam.tables.survey import Survey, Tally, Thorough
 from ridgebeam.tables.table import quoted
 
 # What the options say of a column. A "feature" was asked for by name; a "key" only groups rows.
@@ -24,11 +24,14 @@ _CODE = re.compile(r"(?=.{2,12}$)(?:[^\W\d]{0,2}[-/]?\d++)+[-/]?[^\W\d]{0,2}")  
 _LETTERS = re.compile(r"[^\W\d]{1,2}")
 
 
-def needs_spellings(name: str, role: Role, survey: Survey | None = None) -> bool:
+def needs_spellings(name: str, role: Role, survey: Survey | None = None) -> Thorough:
     """Whether the type may hang on more than the cells' being numbers."""
-    if role == "categorical" or (hint(name) and role not in ("numeric", "target")):
+    named = None if role in ("numeric", "target") else hint(name)
+    if role == "categorical" or named == "date":
         return True
-    return bool(survey and (survey.padded or max(survey.numbers.read, survey.dates.read) < survey.filled))
+    if survey is None:
+        return "if whole" if named else False  # no id or code has a fraction
+    return survey.padded or max(survey.numbers.read, survey.dates.read) < survey.filled
 
 
 def decide(blank: Column, survey: Survey, role: Role, max_levels: int) -> Column:

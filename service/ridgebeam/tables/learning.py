@@ -16,7 +16,7 @@ from ridgebeam.tables.deciding import NOISE, Role, as_identifier, decide, needs_
 from ridgebeam.tables.formats.memory import ArrayTable
 from ridgebeam.tables.headers import hint
 from ridgebeam.tables.reader import Reader
-from ridgebeam.tables.survey import Survey, TableSurvey, survey_table
+from ridgebeam.tables.survey import Survey, TableSurvey, Thorough, survey_table
 from ridgebeam.tables.table import Table, check_rows, find_column, name_key
 
 Mapper = Callable[[Callable[[Any], Any], Any], Iterable[Any]]
@@ -71,7 +71,7 @@ def learn_columns(
         return Learned(columns, [table.rows], table)
 
     thorough = {n: needs_spellings(names[n], role) for n, role in roles.items()}
-    survey = _survey(table, thorough | dict.fromkeys(unwanted, True), mapper)
+    survey = _survey(table, thorough | dict.fromkeys(unwanted, "if whole"), mapper)
     for index in unwanted:
         columns[index] = as_identifier(columns[index], survey.columns.pop(index)) or columns[index]
     skimmed = {n: found for n, found in survey.columns.items() if not found.thorough}
@@ -115,7 +115,7 @@ def _plain_numbers(table: ArrayTable) -> list[bool]:
     return plain
 
 
-def _survey(table: Table, thorough: Mapping[int, bool], mapper: Mapper) -> TableSurvey:
+def _survey(table: Table, thorough: Mapping[int, Thorough], mapper: Mapper) -> TableSurvey:
     if table.held:
         return survey_table(table, thorough)
     surveys = mapper(partial(survey_table, thorough=thorough), table.partitions())

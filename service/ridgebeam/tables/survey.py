@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,8 @@ from ridgebeam.tables.cells.readings import Readings
 from ridgebeam.tables.cells.text import Cells, as_text, is_date, is_number
 from ridgebeam.tables.converting import across_columns, missing_marks
 from ridgebeam.tables.table import Table
+
+Thorough = bool | Literal["if whole"]  # whether to count the spellings of a column that is all numbers
 
 
 class Tally(NamedTuple):
@@ -101,8 +103,8 @@ class TableSurvey:
         return TableSurvey(self.rows + other.rows, columns, self.warnings + other.warnings, self.most)
 
 
-def survey_table(table: Table, thorough: Mapping[int, bool]) -> TableSurvey:
-    """Survey these columns. One that is all numbers has its spellings counted only if `thorough` says so."""
+def survey_table(table: Table, thorough: Mapping[int, Thorough]) -> TableSurvey:
+    """Survey these columns."""
     most = max(2 * table.limits.max_levels, 100_000)
 
     def survey_batch(batch: Table) -> TableSurvey:
@@ -113,7 +115,7 @@ def survey_table(table: Table, thorough: Mapping[int, bool]) -> TableSurvey:
     return TableSurvey([sum(survey.rows)], survey.columns, table.warnings, most)
 
 
-def _survey(table: Table, index: int, thorough: bool, most: int) -> Survey:
+def _survey(table: Table, index: int, thorough: Thorough, most: int) -> Survey:
     cells, marks = table.column(index), missing_marks(table)
     dated = is_date(cells.type)
     readings = read_dates(cells, marks) if dated else table.numbers(index, marks)
@@ -126,7 +128,7 @@ def _survey(table: Table, index: int, thorough: bool, most: int) -> Survey:
         if survey.whole and survey.numbers.read and not is_number(cells.type):
             survey.padded = _has_leading_zeros(as_text(cells))
     unread = survey.numbers.read + survey.dates.read < max(survey.filled, 1)
-    survey.thorough = thorough or survey.padded or unread
+    survey.thorough = (survey.whole if thorough == "if whole" else thorough) or survey.padded or unread
     if survey.thorough:
         text, places = distinct(cells)
         counts = np.bincount(places, minlength=len(text))
