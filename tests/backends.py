@@ -15,6 +15,7 @@ import httpx
 import numpy as np
 import pytest
 
+from ridgebeam.jobs.work import Work
 from ridgebeam.modeling.fit import fit
 from ridgebeam.schemas.options import FitOptions
 from ridgebeam.settings import Limits, Settings
@@ -41,6 +42,10 @@ def sales(rows=60, seed=0):
 @cache
 def trained(seed=0):
     return fit(open_table(sales(seed=seed), {}, Limits()), FitOptions.parse(LINEAR), Limits())
+
+
+def run_here(store, kind, body, options, progress=None):
+    return Work.check(store.settings, kind, body, options, None).run(store, progress)
 
 
 def eventually(condition, seconds=120):
@@ -110,7 +115,6 @@ def _running_s3():
         "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['s3.port']}",
         "AWS_ACCESS_KEY_ID": keys["accessKey"],
         "AWS_SECRET_ACCESS_KEY": keys["secretKey"],
-        "AWS_ALLOW_HTTP": "true",
     }
     with tempfile.TemporaryDirectory() as folder:
         users = {
@@ -132,9 +136,9 @@ def _running_s3():
             assert server.poll() is None, "weed has stopped"
             with suppress(httpx.TransportError, obstore.exceptions.BaseError, FileNotFoundError):
                 httpx.post(f"http://127.0.0.1:{ports['filer.port']}/buckets/models/", trust_env=False)
-                return obstore.store.S3Store("models", retry_config={"max_retries": 0}).put(
-                    "ready", bytes(9999)
-                )
+                return obstore.store.S3Store(
+                    "models", client_options={"allow_http": True}, retry_config={"max_retries": 0}
+                ).put("ready", bytes(9999))
 
         try:
             with pytest.MonkeyPatch.context() as patch:

@@ -37,6 +37,7 @@ CASES = {
     "half a character": ("POST", FIT + '&defaults={"\\ud800": 1}', {"content": TABLE}, 422, "default"),
     "no route": ("GET", "/modles", {}, 404, "/docs"),
     "no file": ("GET", "/static/%2e%2e/report.py", {}, 404, "route"),
+    "no model named": ("POST", "/predict", {"json": {"sqft": 1}}, 404, "model=name"),
     "wrong method": ("GET", "/predict", {}, 405, "method"),
 }
 
@@ -52,6 +53,14 @@ def test_bad_input_names_its_cause_and_changes_nothing(server, method, url, sent
     before = snapshot(server)
     assert cause in problem(server.http.request(method, url, **sent), status)["detail"].lower()
     assert snapshot(server) == before
+
+
+@pytest.mark.parametrize(
+    ("path", "allowed"),
+    [("/models/houses", "GET, HEAD, DELETE"), ("/predict", "POST"), ("/static/page.css", "GET, HEAD")],
+)
+def test_a_wrong_method_is_told_every_right_one(server, path, allowed):
+    assert server.http.patch(path).headers["allow"] == allowed
 
 
 def test_an_error_in_a_file_gives_row_column_and_line(server):

@@ -3,7 +3,7 @@ import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import httpx
 import psutil
@@ -43,6 +43,14 @@ def test_serving_loads_no_library_that_only_fits_need(small):
     assert set(re.findall("/(pyarrow|scipy|pandas|matplotlib)/", loaded)) == {"pyarrow"}
 
 
+@pytest.mark.skipif(not psutil.LINUX, reason="needs the memory maps of Linux")
+def test_a_fit_worker_does_without_pandas(small):
+    fit(small, "other", SALES)
+    workers = psutil.Process(small.process.pid).children()
+    loaded = " ".join(region.path for worker in workers for region in worker.memory_maps())
+    assert set(re.findall("/(scipy|pandas)/", loaded)) == {"scipy"}
+
+
 def test_a_body_of_unknown_length_is_cut_off_at_the_limit(small):
     assert problem(small.http.post(PREDICT, content=[csv(SALES)] * 20), 413)["code"] == "body_too_large"
 
@@ -73,6 +81,19 @@ def test_sigterm_finishes_the_requests_in_hand(small):
     assert (status, json.loads(card)["version"]) == (201, 1)
     assert small.process.wait(60) == 0
     assert '"status":201' in small.log().rpartition("Shutting down")[2]
+
+
+def test_no_process_outlives_a_killed_supervisor(tmp_path):
+    def alive(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.status() != psutil.STATUS_ZOMBIE
+
+    with Server(tmp_path, workers=2) as server:
+        fit(server, "houses", SALES)
+        others = psutil.Process(server.process.pid).children(recursive=True)
+        assert len(others) > 2
+        server.process.kill()
+        wait_for(lambda: not any(map(alive, others)))
 
 
 def test_promotion_and_rollback_under_load_give_no_error_and_no_stale_answer(keyed):

@@ -43,6 +43,7 @@ def where(request, server):
 @pytest.fixture
 def run(monkeypatch, capsys, tmp_path):
     monkeypatch.setattr(os, "environ", environment(api_key="secret"))
+    monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))
     monkeypatch.chdir(tmp_path)
 
     def run(*arguments, stdin=b"", code=0):
@@ -177,7 +178,7 @@ def test_csv_out_keeps_its_warnings(run, where):
         ("fit nowhere.csv --target y", 1, "nowhere.csv: No such file"),
         ("fit . --target y", 1, "Is a directory"),
         ("fit - --degree two", 1, "'degree'"),
-        ("fit - --no-wait", 2, "needs a server"),
+        ("fit - --no-wait", 1, "needs a server"),
         ("models --store here --url http://127.0.0.1", 2, "not both"),
         ("promote houses", 2, "which version"),
         ("show nothing", 1, "nothing"),
@@ -188,6 +189,10 @@ def test_mistakes_are_named(run, arguments, code, words):
     assert words in run(*arguments.split(), code=code).err
 
 
+def test_a_job_asked_for_inside_the_file_is_refused_without_a_server(run):
+    assert "needs a server" in run("fit", stdin=b'{"X": [1, 2], "y": [1, 2], "wait": false}', code=1).err
+
+
 def test_advice_names_flags_but_quoted_text_is_left_alone():
     message = (
         "The model's column 'a k=1' needs date_order=dmy, allow_missing=true or wait=false, not area=North."
@@ -196,6 +201,7 @@ def test_advice_names_flags_but_quoted_text_is_left_alone():
         "The model's column 'a k=1' needs --date-order dmy, --allow-missing or --no-wait, not area=North."
     )
     assert in_flags(message) == expected
+    assert in_flags("Say which, with target=. Or not.") == "Say which, with --target. Or not."
 
 
 def test_a_server_that_is_down_has_its_own_exit_code(run, monkeypatch):

@@ -6,10 +6,9 @@ import pytest
 
 from ridgebeam.errors import InvalidInput, Unavailable
 from ridgebeam.jobs import sources
-from ridgebeam.jobs.work import run_here
 from ridgebeam.settings import Settings
 from ridgebeam.store.store import Store
-from tests.backends import LINEAR, eventually, sales
+from tests.backends import LINEAR, eventually, run_here, sales
 from tests.servers import free_port
 
 distributed = pytest.importorskip("distributed")

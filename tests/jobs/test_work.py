@@ -3,10 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ridgebeam.errors import InvalidInput
-from ridgebeam.jobs.work import Work, run_here
+from ridgebeam.errors import Conflict, InvalidInput
+from ridgebeam.jobs.work import Work
 from ridgebeam.settings import Settings
-from tests.backends import LINEAR, sales, trained
+from tests.backends import LINEAR, run_here, sales, trained
 
 
 def update(store, seed, progress=None):
@@ -36,6 +36,9 @@ def test_a_retried_update_is_applied_once(store):
     store.add("houses", trained())
     work = Work.check(store.settings, "update", sales(20, 1), {"model": "houses"}, None, "key")
     assert [work.run(store)["version"] for _ in range(2)] == [2, 2]
+    store.delete("houses@2")
+    with pytest.raises(Conflict, match="houses@2, which has since been deleted"):
+        work.run(store)
 
 
 def test_options_come_from_the_query_and_the_body():

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ridgebeam.jobs.work import run_here
 from ridgebeam.modeling.model import Trained
 from ridgebeam.schemas.options import PredictOptions
 from ridgebeam.settings import Settings
 from ridgebeam.store.store import Store
 from ridgebeam.tables.opening import open_table
+from tests.backends import run_here
 
 FIXTURE = Path(__file__).with_name("fixture")
 PLAIN = {"features": ["sqft", "beds", "area"], "basis": "linear"}

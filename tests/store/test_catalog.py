@@ -73,3 +73,11 @@ def test_an_update_continues_the_line_of_the_version_named(store):
     store.catalog.set_alias("houses", "production", 3)
     store.catalog.set_alias("houses", "production", 1)
     assert parent("houses") == 1
+
+
+def test_a_first_promotion_that_rolls_an_update_back_leaves_its_rows_out(store):
+    for follows in (None, 1):
+        store.add("houses", trained(), follows=follows)
+    store.catalog.set_alias("houses", "production", 1)
+    with store.database.reading() as db:
+        assert resolve_parent(db, "houses").version == 1

@@ -3,10 +3,10 @@ import shutil
 
 import pytest
 
-from ridgebeam.jobs.work import run_here
 from ridgebeam.settings import Settings
 from ridgebeam.store.maintenance import find_damage
 from ridgebeam.store.store import Store
+from tests.backends import run_here
 from tests.store.make_fixture import FIXTURE, KINDS, houses, predictions
 
 

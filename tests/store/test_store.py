@@ -241,3 +241,13 @@ def test_unknown_references_say_what_is_unknown(store):
         with pytest.raises(NotFound, match="houses") as error:
             store.model(reference)
         assert error.value.code == code
+
+
+def test_a_store_whose_bucket_does_not_exist_is_not_ready(cluster, tmp_path):
+    with Store(Settings(store=tmp_path, **cluster)) as store:
+        store.ping()
+    with (
+        Store(Settings(store=tmp_path, **cluster | {"artifact_url": "s3://misspelt"})) as store,
+        pytest.raises(Unavailable, match="bucket"),
+    ):
+        store.ping()

@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import sys
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing
@@ -14,6 +13,7 @@ from typing import Any, NoReturn
 from fastapi import FastAPI, Request
 from fastapi_offline import FastAPIOffline
 from starlette.exceptions import HTTPException
+from starlette.routing import Match
 from threadpoolctl import threadpool_limits
 
 from ridgebeam.api.call import Worker
@@ -23,21 +23,14 @@ from ridgebeam.api.memory import Heap
 from ridgebeam.api.metrics import Metrics
 from ridgebeam.api.openapi import INTRODUCTION, describe
 from ridgebeam.api.routes import inference, registry, service, tables
+from ridgebeam.jobs.imports import do_without_pandas
 from ridgebeam.jobs.runner import Runner
 from ridgebeam.operations.service import Operations
 from ridgebeam.settings import Settings
 
 
-class _WithoutPandas:
-    """Where pandas happens to be installed, pyarrow would load it in the middle of a request, for nothing."""
-
-    def find_spec(self, name: str, *_: object, **__: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError("A serving process does without pandas.", name=name)
-
-
 def create_app(settings: Settings, metrics_folder: Path | None) -> Gate:
-    sys.meta_path.insert(0, _WithoutPandas())
+    do_without_pandas()
     operations = Operations(settings)
     log, threads = Log(), ThreadPoolExecutor(settings.table_threads)
     worker = Worker(settings, operations, Runner(operations.store), Metrics(metrics_folder), Heap(), threads)
@@ -74,5 +67,14 @@ def create_routes(**extras: Any) -> FastAPI:
     return app
 
 
-async def _leave_to_gate(_: Request, error: Exception) -> NoReturn:
+async def _leave_to_gate(request: Request, error: Exception) -> NoReturn:
+    if isinstance(error, HTTPException) and error.status_code == 405:
+        # Starlette names only the methods of the first route with this path.
+        allowed = [
+            names
+            for names in ("GET, HEAD", "POST", "PUT", "DELETE")
+            for route in request.app.routes
+            if route.matches({**request.scope, "method": names.partition(",")[0]})[0] is Match.FULL
+        ]
+        error.headers = {"Allow": ", ".join(allowed) or "GET, HEAD"}  # static files match no route
     raise error

@@ -1,8 +1,11 @@
 """Runs the service under uvicorn."""
 
+import multiprocessing
+import os
 import signal
 import socket
 import sys
+import threading
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +15,7 @@ from uvicorn.supervisors import Multiprocess
 
 from ridgebeam.api.access import Access
 from ridgebeam.api.app import create_app
+from ridgebeam.api.gate import Gate
 from ridgebeam.api.log import Log
 from ridgebeam.api.protocol import Protocol
 from ridgebeam.errors import Unavailable
@@ -44,9 +48,20 @@ def _listen(host: str, port: int) -> socket.socket:
         raise Unavailable("cannot_listen", f"Cannot listen on {host}, port {port}: {reason}.") from None
 
 
+def _start_worker(settings: Settings, metrics_folder: Path | None) -> Gate:
+    if settings.workers > 1 and (supervisor := multiprocessing.parent_process()):
+        # uvicorn's workers would outlive a supervisor that was killed, and keep its port.
+        def stop_with_supervisor() -> None:
+            supervisor.join()
+            os.kill(os.getpid(), signal.SIGTERM)
+
+        threading.Thread(target=stop_with_supervisor, daemon=True).start()
+    return create_app(settings, metrics_folder)
+
+
 def _config(settings: Settings, metrics_folder: Path | None) -> uvicorn.Config:
     return uvicorn.Config(
-        partial(create_app, settings, metrics_folder),
+        partial(_start_worker, settings, metrics_folder),
         factory=True,
         workers=settings.workers,
         lifespan="on",

@@ -31,9 +31,11 @@ def in_flags(message: str) -> str:
         if match[1] not in known:
             return match[0]
         word = match[1].replace("_", "-")
-        return {"true": f"--{word}", "false": f"--no-{word}"}.get(match[2], f"--{word} ")
+        return {"false": f"--no-{word}", None: f"--{word} "}.get(match[2], f"--{word}")
 
-    return re.sub(r"""(?<!\w)(?:'.*?'|".*?")|(?<!\S)(\w+)=(true\b|false\b)?""", flag, message)
+    return re.sub(
+        r"""(?<!\w)(?:'.*?'|".*?")|(?<!\S)(\w+)=(true\b|false\b|(?=[.,]?(?:\s|$)))?""", flag, message
+    )
 
 
 def parameter(name: str, annotation: Any, option: Any) -> Parameter:

@@ -1,13 +1,14 @@
 """A server, behind the methods of `Operations`, so that a command need not know where it runs."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, ParamSpec
 
 from ridgebeam.client import Client
 from ridgebeam.client.routes import Progress
 from ridgebeam.schemas.card import Answer
 
+P = ParamSpec("P")
 Given = Mapping[str, Any]
 Plain = dict[str, Any]
 
@@ -16,64 +17,33 @@ class Remote:
     def __init__(self, client: Client) -> None:
         self.client = client
         self.report, self.export = client.report, client.export
+        self.card, self.import_model = _plain(client.card), _plain(client.import_model)
+        self.delete_alias, self.cancel = _plain(client.delete_alias), _plain(client.cancel)
+        self.predict, self.evaluate = _with_options(client.predict), _with_options(client.evaluate)
+        self.explain, self.comparables = _with_options(client.explain), _with_options(client.comparables)
+        self.models, self.versions = _with_options(client.models), _with_options(client.versions)
+        self.jobs, self.delete = _with_options(client.jobs), _with_options(client.delete)
 
-    def fit(self, source: Path | None, given: Given, progress: Progress) -> Plain:
-        return self._train("fit", source, given, progress)
-
-    def update(self, source: Path | None, given: Given, progress: Progress) -> Plain:
-        return self._train("update", source, given, progress)
-
-    def _train(
+    def train(
         self, kind: Literal["fit", "update"], source: Path | None, given: Given, progress: Progress
     ) -> Plain:
         job = self.client.submit(kind, source, **given)
         if given.get("wait") is False:
             return {"job": job}
         try:
-            return _plain(self.client.wait(job, progress))
+            return _plain(self.client.wait)(job, progress)
         except KeyboardInterrupt:
             self.client.cancel(job)  # as on a local store, an interrupted fit stores nothing
             raise
 
-    def predict(self, source: Path, given: Given) -> Plain:
-        return _plain(self.client.predict(source, **given))
-
-    def evaluate(self, source: Path, given: Given) -> Plain:
-        return _plain(self.client.evaluate(source, **given))
-
-    def explain(self, source: Path, given: Given) -> Plain:
-        return _plain(self.client.explain(source, **given))
-
-    def comparables(self, source: Path, given: Given) -> Plain:
-        return _plain(self.client.comparables(source, **given))
-
-    def models(self, given: Given) -> Plain:
-        return _plain(self.client.models(**given))
-
-    def versions(self, name: str, given: Given) -> Plain:
-        return _plain(self.client.versions(name, **given))
-
-    def card(self, reference: str) -> Plain:
-        return _plain(self.client.card(reference))
-
-    def delete(self, reference: str, given: Given) -> Plain:
-        return _plain(self.client.delete(reference, **given))
-
-    def import_model(self, name: str, data: bytes) -> Plain:
-        return _plain(self.client.import_model(name, data))
-
     def set_alias(self, name: str, alias: str, version: int) -> Plain:
-        return _plain(self.client.promote(name, version, alias))
-
-    def delete_alias(self, name: str, alias: str) -> Plain:
-        return _plain(self.client.delete_alias(name, alias))
-
-    def jobs(self, given: Given) -> Plain:
-        return _plain(self.client.jobs(**given))
-
-    def cancel(self, job: str) -> Plain:
-        return _plain(self.client.cancel(job))
+        return _plain(self.client.promote)(name, version, alias)
 
 
-def _plain(answer: Answer) -> Plain:
-    return answer.model_dump(exclude_unset=True)
+def _plain(method: Callable[P, Answer]) -> Callable[P, Plain]:
+    return lambda *args, **kwargs: method(*args, **kwargs).model_dump(exclude_unset=True)
+
+
+def _with_options(method: Callable[..., Answer]) -> Callable[..., Plain]:
+    """An operation takes its options as a last argument, and the client takes them as keywords."""
+    return lambda *args: _plain(method)(*args[:-1], **args[-1])

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, BadParameter, Option
 
@@ -15,18 +15,16 @@ from ridgebeam.schemas import options
 File = Annotated[Path | None, Argument(metavar="FILE", help="Any table. Default: standard input.")]
 
 
-def _training_rows(session: Session, file: Path | None) -> Path | None:
-    if session.given.get("wait") is False and session.url is None:
-        raise BadParameter("--no-wait needs a server to run the job: add --url.")
-    return None if "source" in session.given and file is None else session.input(file)
+def _train(session: Session, kind: Literal["fit", "update"], file: Path | None) -> Answer:
+    source = None if "source" in session.given and file is None else session.input(file)
+    with progress_bar("starting") as progress:
+        return session.service.train(kind, source, session.given, progress)
 
 
 @command(views.card_or_job, options.FitOptions)
 def fit(session: Session, file: File = None) -> Answer:
     """Train a model and store it as a new version."""
-    source = _training_rows(session, file)
-    with progress_bar("starting") as progress:
-        return session.service.fit(source, session.given, progress)
+    return _train(session, "fit", file)
 
 
 @command(views.predictions, options.PredictOptions)
@@ -72,6 +70,4 @@ def comparables(session: Session, file: File = None) -> Answer:
 @command(views.card_or_job, options.UpdateOptions)
 def update(session: Session, file: File = None) -> Answer:
     """Add rows to a model, as a new version."""
-    source = _training_rows(session, file)
-    with progress_bar("starting") as progress:
-        return session.service.update(source, session.given, progress)
+    return _train(session, "update", file)

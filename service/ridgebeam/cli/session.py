@@ -19,6 +19,7 @@ from ridgebeam.cli import views
 from ridgebeam.cli.flags import flags_of, parameter
 from ridgebeam.cli.serve import load_settings
 from ridgebeam.errors import RidgebeamError
+from ridgebeam.jobs.imports import do_without_pandas
 from ridgebeam.schemas.options import Options
 
 if TYPE_CHECKING:
@@ -47,7 +48,10 @@ class Session:
         if self.url is None:
             from ridgebeam.operations.service import Operations
 
-            return self.exits.enter_context(Operations(load_settings(store=self.store)))
+            settings = load_settings(store=self.store)
+            if not settings.dask_scheduler:
+                do_without_pandas()
+            return self.exits.enter_context(Operations(settings))
         from ridgebeam.cli.remote import Remote
         from ridgebeam.client import Client
 

@@ -65,7 +65,7 @@ class Pool:
                     max_workers=1,
                     timeout=self.settings.fit_idle_seconds,
                     initializer=worker.prepare,
-                    initargs=(os.getpid(), self.settings.fit_niceness),
+                    initargs=(os.getpid(), self.settings),
                 )
             try:
                 return executor, executor.submit(task, self.settings, argument)

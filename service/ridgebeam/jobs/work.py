@@ -97,18 +97,3 @@ class Work:
                     except (_Overtaken, Unavailable):
                         if current_parent().version == parent.version:
                             raise
-
-
-def run_here(
-    store: Store,
-    kind: Kind,
-    body: bytes | Path,
-    query: Mapping[str, Any],
-    content_type: str | None = None,
-    progress: Progress | None = None,
-) -> dict[str, Any]:
-    """Do the work in this process, and give the new version's card."""
-    work = Work.check(store.settings, kind, body, query, content_type)
-    if not work.options.wait:
-        raise InvalidInput("invalid_option", "wait=false needs a server to run the job.")
-    return work.run(store, progress)

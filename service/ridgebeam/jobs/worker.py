@@ -10,6 +10,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from ridgebeam.jobs.imports import do_without_pandas
 from ridgebeam.jobs.queue import Lease, Queue
 from ridgebeam.jobs.work import Work
 from ridgebeam.settings import Settings
@@ -20,13 +21,15 @@ REPORT_SECONDS = 0.5
 _open_store = cache(Store)
 
 
-def prepare(server: int, niceness: int) -> None:
+def prepare(server: int, settings: Settings) -> None:
+    if not settings.dask_scheduler:
+        do_without_pandas()
     # Ctrl-C reaches the whole process group, and the server wants to finish the fits in hand.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.SIG_IGN)
     threading.Thread(target=_exit_with, args=[server], daemon=True).start()
     # On Linux each thread has its own priority, and BLAS has started its threads by now.
-    priority = os.getpriority(os.PRIO_PROCESS, 0) + niceness
+    priority = os.getpriority(os.PRIO_PROCESS, 0) + settings.fit_niceness
     for thread in [0, *(int(task.name) for task in Path("/proc/self/task").glob("*"))]:
         with suppress(OSError):
             os.setpriority(os.PRIO_PROCESS, thread, priority)

@@ -8,7 +8,9 @@ from typing import Any, Self
 import msgspec
 from pydantic import Field
 
+from ridgebeam.errors import InvalidInput
 from ridgebeam.jobs.queue import Queue
+from ridgebeam.jobs.work import Kind as Training
 from ridgebeam.jobs.work import Progress, Work
 from ridgebeam.modeling import storage
 from ridgebeam.modeling.model import Model, Trained
@@ -64,12 +66,12 @@ class Operations:
     def close(self) -> None:
         self.store.close()
 
-    def fit(self, source: Any, given: Given, progress: Progress | None = None) -> Answer:
-        """In this process. A server hands the same work to its runner."""
-        return Work.check(self.settings, "fit", source or b"", given, None).run(self.store, progress)
-
-    def update(self, source: Any, given: Given, progress: Progress | None = None) -> Answer:
-        return Work.check(self.settings, "update", source or b"", given, None).run(self.store, progress)
+    def train(self, kind: Training, source: Any, given: Given, progress: Progress | None = None) -> Answer:
+        """A fit or an update, in this process. A server hands the same work to its runner."""
+        work = Work.check(self.settings, kind, source or b"", given, None)
+        if not work.options.wait:
+            raise InvalidInput("invalid_option", "wait=false needs a server to run the job.")
+        return work.run(self.store, progress)
 
     def predict(self, source: Any, given: Given, content_type: str | None = None) -> Answer:
         table, options = self._open(PredictOptions, source, given, content_type)
@@ -128,16 +130,16 @@ class Operations:
     def model(self, reference: str) -> Model:
         return self.store.cached(reference) or self.store.model(reference)
 
-    def models(self, given: Mapping[str, Any] = {}) -> Answer:
+    def models(self, given: Given) -> Answer:
         return self.store.catalog.models(PageOptions.parse(given))
 
-    def versions(self, name: str, given: Mapping[str, Any] = {}) -> Answer:
+    def versions(self, name: str, given: Given) -> Answer:
         return self.store.catalog.versions(name, PageOptions.parse(given))
 
     def card(self, reference: str) -> Answer:
         return self.model(reference).card
 
-    def delete(self, reference: str, given: Mapping[str, Any] = {}) -> Answer:
+    def delete(self, reference: str, given: Given) -> Answer:
         return self.store.delete(reference, DeleteOptions.parse(given).all)
 
     def report(self, reference: str) -> str:
@@ -159,7 +161,7 @@ class Operations:
     def delete_alias(self, name: str, alias: str) -> Answer:
         return self.store.catalog.delete_alias(name, alias)
 
-    def jobs(self, given: Mapping[str, Any] = {}) -> Answer:
+    def jobs(self, given: Given) -> Answer:
         return self._queue.page(PageOptions.parse(given))
 
     def job(self, job: str) -> Answer:

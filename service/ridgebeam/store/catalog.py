@@ -8,7 +8,7 @@ from sqlalchemy import Connection, func, select, tuple_
 from ridgebeam.errors import Conflict, InvalidInput
 from ridgebeam.schemas.registry import PageOptions
 from ridgebeam.store.database import Database
-from ridgebeam.store.references import PRODUCTION, Version, check_name, resolve
+from ridgebeam.store.references import PRODUCTION, Version, check_name, resolve, resolve_parent
 from ridgebeam.store.schema import aliases, models, versions
 
 SUMMARY = ("parent", "target", "rows", "method", "basis", "train", "test")
@@ -54,12 +54,14 @@ class Catalog:
         _check_alias(name, alias)
         with self.database.writing() as db:
             resolve(db, f"{name}@{version}")
+            live = resolve(db, name).version
             old = _remove_alias(db, name, alias)
             trail = [*old.earlier, old.version] if old else []
             earlier = trail[: trail.index(version)] if version in trail else trail[-MAX_ROLLBACKS:]
             row: dict[str, Any] = {"model": name, "alias": alias, "version": version, "earlier": earlier}
             db.execute(aliases.insert(), row)
-            if old and alias == PRODUCTION and version < old.version:
+            # A first promotion is a rollback too, where an update of this version was live until now.
+            if alias == PRODUCTION and version < live and (old or resolve_parent(db, name).version == live):
                 _relink(db, name, version, None)  # later updates leave out the ones just rolled back
             self.database.announce(db)
         return _alias(**row)

@@ -113,8 +113,15 @@ class Bucket(Folder):
         obstore = import_extra("obstore", "s3", "ARTIFACT_URL")
         self._error = obstore.exceptions.BaseError
         retries = {"max_retries": 4, "retry_timeout": timedelta(seconds=60)}
+        endpoint = os.environ.get("AWS_ENDPOINT_URL", "")
+        # As with Amazon's own tools, an endpoint that says http needs no second switch.
+        plain = (
+            {"allow_http": True}
+            if endpoint.startswith("http:") and "AWS_ALLOW_HTTP" not in os.environ
+            else None
+        )
         with self._reaching():
-            self._bucket = obstore.store.S3Store.from_url(url, retry_config=retries)
+            self._bucket = obstore.store.S3Store.from_url(url, client_options=plain, retry_config=retries)
 
     def _reaching(self) -> AbstractContextManager[None]:
         return failing_cleanly("use its bucket", self._error)

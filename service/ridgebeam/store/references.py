@@ -49,6 +49,8 @@ def resolve(db: Connection, reference: str) -> Version:
         raise NotFound(f"unknown_{kind}", f"Model {name!r} has no {kind} {tag}.")
     known = db.scalars(select(versions.c.model).distinct().limit(1000)).all()
     hint = "".join(f" Did you mean {near!r}?" for near in difflib.get_close_matches(name, known, 1))
+    if name == "default" and not hint:  # what a request means when it names none
+        hint = " Name one with model=NAME."
     raise NotFound("unknown_model", f"There is no model {name!r}.{hint}")
 
 

@@ -14,7 +14,7 @@ from typing import Any, Self
 import msgspec
 from sqlalchemy import Connection, select
 
-from ridgebeam.errors import Unavailable
+from ridgebeam.errors import Conflict, NotFound, Unavailable
 from ridgebeam.modeling import storage
 from ridgebeam.modeling.model import Model, Trained
 from ridgebeam.settings import Settings
@@ -60,7 +60,8 @@ class Store:
     def ping(self) -> None:
         with self.database.connect() as db:
             newest = db.scalar(select(versions.c.artifacts).limit(1))
-        self.files.exists(newest["model"]["key"] if newest else "artifacts")
+        if not self.files.exists(newest["model"]["key"] if newest else "artifacts"):
+            self.files.keys("inputs")  # only a listing tells a missing bucket from a missing file
 
     def cached(self, reference: str) -> Model | None:
         """The model, if it is loaded and known to be current. Never blocks."""
@@ -117,7 +118,7 @@ class Store:
             raise
         if earlier:
             self._discard(name, keys)
-            return self.model(earlier).card
+            return self._card_made(earlier)
         return trained.model.named(name, version, now).card
 
     def replay(self, receipt: Receipt | None) -> dict[str, Any] | None:
@@ -126,7 +127,14 @@ class Store:
             return None
         with self.database.connect() as db:
             earlier = receipt.outcome(db)
-        return self.model(earlier).card if earlier else None
+        return self._card_made(earlier) if earlier else None
+
+    def _card_made(self, reference: str) -> dict[str, Any]:
+        try:
+            return self.model(reference).card
+        except NotFound:
+            detail = f"This Idempotency-Key made {reference}, which has since been deleted. Send a new key."
+            raise Conflict("idempotency_key_reused", detail) from None
 
     def require(self, keys: Iterable[str]) -> None:
         """Until its row is written a file looks like a leftover, so look again under the write lock."""
