@@ -1,5 +1,7 @@
 """The feature map, in two stages: an additive pilot shows what matters, and terms are then spent there."""
 
+import operator
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -45,9 +47,10 @@ def gather(features: FeatureMap, sample: Sample) -> Moments:
 
 def design(sample: Sample, coordinates: tuple[int, int] | None, by_fold: bool = False) -> Design:
     """`sample.target` is on the scale to be fitted. A block's terms grow with the rows, up to a cap."""
+    levels = MOST_LEVELS // 2 if coordinates else MOST_LEVELS
     rows, axes = len(sample.target), learn_axes(sample.inputs, number_columns(sample))
     nodes = Nodes.around(sample, coordinates) if coordinates else None
-    parts = additive_parts(sample, axes, min(8 * len(axes), rows // 4, 200), MOST_LEVELS)
+    parts = additive_parts(sample, axes, min(8 * len(axes), rows // 4, 200), levels)
     features, penalty = assemble([*parts, nodes.coarse_surface()] if nodes else parts)
     moments = gather(features, sample)
     penalty = tune(moments, penalty, _rounds(features))
@@ -61,7 +64,7 @@ def design(sample: Sample, coordinates: tuple[int, int] | None, by_fold: bool = 
     strengths = sizes / (sizes.max() or 1)
 
     waves, products = (250, 400) if nodes else (400, 700)
-    parts = additive_parts(sample, axes, min(rows // 2, waves), MOST_LEVELS, strengths)
+    parts = additive_parts(sample, axes, min(rows // 2, waves), levels, strengths)
     if factors := column_factors(pilot, axes, strengths):
         amounts = {axis.column for axis in axes if axis.most_waves > 10} - set(coordinates or ())
         count = min(rows * 4 // 5, products)
@@ -69,11 +72,10 @@ def design(sample: Sample, coordinates: tuple[int, int] | None, by_fold: bool = 
     if nodes:
         parts.append(nodes.fine_surface(pulls, factors, strengths))
     features, penalty = assemble(parts, penalty)
-    folds, place = np.unique(sample.folds % FOLDS * by_fold, return_inverse=True)
-    each = features.gather(weighed.inputs, weighed.target, weighed.weights, place, len(folds))
-    moments = each.pool(np.ones((1, len(folds))))[0]
-    penalty = tune(moments, penalty, _rounds(features))
-    return Design(features, trust, moments, penalty, [each[at] for at in range(len(folds))])
+    folds = sample.folds % FOLDS * by_fold
+    each = [gather(features, weighed.where(folds == fold)) for fold in np.unique(folds)]
+    moments = reduce(operator.add, each)
+    return Design(features, trust, moments, tune(moments, penalty, _rounds(features)), each)
 
 
 def _rounds(features: FeatureMap) -> int:

@@ -103,7 +103,7 @@ def _refit(
         if afresh:
             some = (to if to.weights is None else to.where(to.weights > 0)).thinned(DESIGN_ROWS)
             made, learned = design(some, coordinates), some.places
-        return made.with_rows(to.where(~np.isin(to.places, learned)))
+        return made.with_rows(to.where(~np.isin(to.places, learned)))._replace(parts=[])
 
     unshuffled = bool(options.time or options.fold_column)
     development = _development(dataset, rows)

@@ -122,12 +122,14 @@ def _screen(rule: Linear, log: bool, sample: Sample, below: float, above: float)
     sample = Treatment(log)(sample.where(sample.target > 0) if log else sample)
     residuals = sample.target - rule.predict(sample.inputs)
     least = _GROSS_SPREADS * _spread(residuals)
-    return Screen(rule, log, -_fence(-residuals, max(below, least)), _fence(residuals, max(above, least)))
+    # Honest tails can be far heavier than the low one of a logarithm ever is.
+    low = _fence(-residuals, max(below, least), 1.4 if log else 2)
+    return Screen(rule, log, -low, _fence(residuals, max(above, least), 2))
 
 
-def _fence(residuals: Floats, fence: float) -> float:
+def _fence(residuals: Floats, fence: float, reach: float) -> float:
     """An honest tail thins out steadily, so the fence moves out until few rows lie just inside it."""
-    while np.count_nonzero(residuals > fence / 2) > 1.3 * np.count_nonzero(residuals > fence):
+    while np.count_nonzero(residuals > fence / reach) > 1.3 * np.count_nonzero(residuals > fence):
         fence *= 1.2
     return float(fence)
 
