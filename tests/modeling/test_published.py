@@ -99,3 +99,13 @@ def test_columns_that_add_up_to_the_target_are_named(post):
     assert [warning["columns"] for warning in warnings if warning["code"] == "possible_leak"] == [
         ["casual", "registered"]
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "least"),
+    [("ames", "SalePrice", 0.8), ("king_county", "price", 0.8), ("nyc_staten_island", "SALE PRICE", 0.3)],
+)
+def test_raw_sales_files_fit_with_only_a_target(post, name, target, least):
+    card = post("/fit", f"{name}.csv", target=target)
+    assert card["test"]["r2"] > least and card["cv"]["folds"] == 5
+    assert "training_overlap" in [warning["code"] for warning in post("/evaluate", f"{name}.csv")["warnings"]]

@@ -55,9 +55,16 @@ def verdict(card: dict[str, Any], target: Floats, outputs: Floats) -> dict[str, 
     # Few rows leave a gap by themselves, so there it must be wide, or cost much of the variance.
     usual, rows = 3 if card["basis"] == "auto" or knn else 2, card["rows"]
     costly = squared and ratio > usual + 30 / rows and score - train > target.var() / 2
-    if (ratio > usual + 200 / rows or costly) and not exact:
-        cure = "a larger k" if knn else "a larger λ, a lower degree or fewer columns"
-        message = f"The model does much better on its training rows than on others. Try more rows, {cure}."
+    wide = ratio > usual + 200 / rows and card["basis"] != "auto"  # whose λs already weigh that gap
+    if (wide or costly) and not exact:
+        cure = (
+            "a larger k"
+            if knn
+            else "fewer columns"
+            if card["basis"] == "auto"
+            else "a larger λ or a lower degree"
+        )
+        message = f"The model does much better on its training rows than on others. Try more rows, or {cure}."
         return {"fit": "overfitting", "message": message}
     if (
         card["loss"] != "quantile"
