@@ -61,6 +61,7 @@ def test_it_recovers_the_truth_and_says_how(model):
     assert {"lines", "levels", "flags", "pairs", "surface"} <= card["lambdas"].keys()
     assert any("'lattitude' and 'Longtitude' are coordinates" in choice for choice in card["choices"])
     assert (card["cv"]["folds"], card["cv"]["scheme"]) == (5, "folds")
+    assert card["cv"]["curve"][card["cv"]["chosen"]]["lambda"] == card["lambda"]
     assert all(candidate["se"] > 0 for candidate in card["cv"]["curve"])
     assert card["learning_curve"][0]["score"] > card["learning_curve"][-1]["score"]
 

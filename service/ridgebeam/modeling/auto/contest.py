@@ -82,7 +82,8 @@ class Contest(NamedTuple):
             f"on the fitted scale, and the best plain model {plain:.4g}. The {kept} was kept."
         )
 
-    def card(self, typical_lambda: float) -> dict[str, Any]:
+    def card(self) -> dict[str, Any]:
+        """Each λ in the curve is a multiple of the chosen one."""
         made, trials, folds = self.design, list(self.trials), np.unique(self.train.folds).tolist()
         for fold in self.plan.scored[::-1][len(trials) :]:
             others = [part for at, part in enumerate(made.parts) if at != folds.index(fold)]
@@ -90,7 +91,7 @@ class Contest(NamedTuple):
                 Trial.of(made, reduce(operator.add, others), self.train.where(self.train.folds == fold))
             )
         scores = _scores(trials)
-        lambdas = typical_lambda * _MULTIPLIERS / self.multiplier
+        lambdas = _MULTIPLIERS / self.multiplier
         columns = map(finite_list, (lambdas, *scores.mean_and_error(), scores.train))
         curve = [
             {"degree": None, "lambda": lam, "score": score, "se": error, "train_score": train}

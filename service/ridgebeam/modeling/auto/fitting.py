@@ -105,6 +105,8 @@ def _refit(
             made, learned = design(some, coordinates), some.places
         return made.with_rows(to.where(~np.isin(to.places, learned)))._replace(parts=[])
 
+    card = contest.card()
+    contest.design.parts.clear()  # several large matrices, which only the card needed
     unshuffled = bool(options.time or options.fold_column)
     development = _development(dataset, rows)
     made = grow(contest.design, contest.learned, development, unshuffled)
@@ -113,8 +115,9 @@ def _refit(
     treatment = replace(treatment, trust=made.trust)
     moments = gather_whole(dataset, made.features, treatment) if dataset.stream else made.moments
     fitted = conclude(made.features, moments, replace(made.penalty, multiplier=contest.multiplier))
-    card = fitted.card | contest.card(fitted.card["lambda"])
-    return treatment, fitted._replace(trial=trial, card=card, coordinates=coordinates)
+    for candidate in card["cv"]["curve"]:
+        candidate["lambda"] *= fitted.card["lambda"]
+    return treatment, fitted._replace(trial=trial, card=fitted.card | card, coordinates=coordinates)
 
 
 def gather_whole(dataset: Dataset, features: FeatureMap, treatment: Treatment) -> Moments:
