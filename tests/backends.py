@@ -23,7 +23,7 @@ from ridgebeam.store.store import Store
 from ridgebeam.tables.opening import open_table
 from tests.servers import free_port
 
-__all__ = ["backend", "cluster", "postgres", "settings", "store"]
+__all__ = ["backend", "cluster", "postgres", "pytest_collection_finish", "settings", "store"]
 
 LINEAR = {"model": "houses", "target": "price", "basis": "linear"}
 HOUSE = {"sqft": 1500, "beds": 3, "area": "North"}
@@ -166,6 +166,13 @@ def _started_once(server, config):
     stack = ExitStack()
     config.add_cleanup(stack.close)
     return stack.enter_context(server())
+
+
+def pytest_collection_finish(session):
+    """SeaweedFS holds up writes for its first 15 seconds, which can pass while other tests run."""
+    if not session.config.option.collectonly and any("[cluster" in item.name for item in session.items):
+        with suppress(pytest.skip.Exception):
+            _started_once(_running_s3, session.config)
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ import ridgebeam
 from tests.servers import Server, environment
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
-HOUSES, NEW_SALES = EXAMPLES / "houses.csv", EXAMPLES / "new_sales.csv"
+NEW_SALES = EXAMPLES / "new_sales.csv"
 
 
 def run(*command):
@@ -30,24 +30,27 @@ def server(tmp_path_factory):
 
 
 def test_every_way_in_fits_the_same_model_and_predicts_the_same(server, tmp_path):
+    houses = tmp_path / "houses.csv"
+    houses.write_text("\n".join((EXAMPLES / "houses.csv").read_text().splitlines()[:201]))
+
     def by_curl():
         curl = [shutil.which("curl") or pytest.skip("needs curl"), "--fail-with-body", "-sS", "--data-binary"]
-        run(*curl, f"@{HOUSES}", f"{server.url}/fit?model=curl&target=price")
+        run(*curl, f"@{houses}", f"{server.url}/fit?model=curl&target=price")
         return json.loads(run(*curl, f"@{NEW_SALES}", f"{server.url}/predict?model=curl"))["predictions"]
 
     def by_client():
         with ridgebeam.Client(server.url) as client:
-            client.fit(HOUSES, model="client", target="price")
+            client.fit(houses, model="client", target="price")
             return client.predict(NEW_SALES, model="client").predictions
 
     async def by_async_client():
         async with ridgebeam.AsyncClient(server.url) as client:
-            await client.fit(HOUSES, model="async", target="price")
+            await client.fit(houses, model="async", target="price")
             return (await client.predict(NEW_SALES, model="async")).predictions
 
     def by_command(*where):
         script = Path(sys.executable).with_name("ridgebeam")
-        run(script, "fit", HOUSES, "--model", "command", "--target", "price", *where)
+        run(script, "fit", houses, "--model", "command", "--target", "price", *where)
         table = run(script, "predict", NEW_SALES, "--model", "command", *where)
         return [float(row["prediction"]) for row in csv.DictReader(table.splitlines())]
 
@@ -56,9 +59,9 @@ def test_every_way_in_fits_the_same_model_and_predicts_the_same(server, tmp_path
     for way, found in {
         "Client": by_client(),
         "AsyncClient": asyncio.run(by_async_client()),
-        "library": ridgebeam.fit(HOUSES, target="price").predict(NEW_SALES).tolist(),
+        "library": ridgebeam.fit(houses, target="price").predict(NEW_SALES).tolist(),
         "--url": by_command("--url", server.url),
-        "--store": by_command("--store", tmp_path),
+        "--store": by_command("--store", tmp_path / "store"),
     }.items():
         assert found == pytest.approx(expected, rel=1e-9), way
 
