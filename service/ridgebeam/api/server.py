@@ -19,8 +19,8 @@ from ridgebeam.api.gate import Gate
 from ridgebeam.api.log import Log
 from ridgebeam.api.protocol import Protocol
 from ridgebeam.errors import Unavailable
-from ridgebeam.operations.service import Operations
 from ridgebeam.settings import Settings
+from ridgebeam.store.store import Store
 
 
 def serve(settings: Settings) -> None:
@@ -33,7 +33,7 @@ def serve(settings: Settings) -> None:
                 signal.signal(stop, lambda *_: sys.exit())
             uvicorn.Server(_config(settings, None)).run([listener])
             sys.exit("Error: the server could not start.")
-        Operations(settings).close()  # a store that cannot be opened is reported once, from here
+        Store(settings).close()  # a store that cannot be opened is reported once, from here
         Log()
         with TemporaryDirectory(prefix="ridgebeam-metrics-") as folder:
             Multiprocess(_config(settings, Path(folder)), [listener]).run()

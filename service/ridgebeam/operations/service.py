@@ -1,9 +1,9 @@
 """A method for each route's work. `source` is a table in any form, and `given` its options as written."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import lru_cache
-from typing import Any, Self
+from typing import Any
 
 import msgspec
 from pydantic import Field
@@ -50,20 +50,16 @@ def _predict_options(written: bytes) -> PredictOptions:
     return merge_options(PredictOptions, *msgspec.json.decode(written))
 
 
-class Operations:
+class Operations(AbstractContextManager["Operations"]):
     """Every method may block, except `predict_at_once`."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings, self.store = settings, Store(settings)
-        self._queue = Queue(self.store)
-
-    def __enter__(self) -> Self:
-        return self
+        self.queue = Queue(self.store)
+        self.job, self.cancel = self.queue.get, self.queue.cancel
+        self.set_alias, self.delete_alias = self.store.catalog.set_alias, self.store.catalog.delete_alias
 
     def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
         self.store.close()
 
     def train(self, kind: Training, source: Any, given: Given, progress: Progress | None = None) -> Answer:
@@ -155,17 +151,5 @@ class Operations:
         receipt = Receipt.of(idempotency_key, "import", name, data)
         return self.store.add(name, Trained(storage.import_model(data), None), receipt)
 
-    def set_alias(self, name: str, alias: str, version: int) -> Answer:
-        return self.store.catalog.set_alias(name, alias, version)
-
-    def delete_alias(self, name: str, alias: str) -> Answer:
-        return self.store.catalog.delete_alias(name, alias)
-
     def jobs(self, given: Given) -> Answer:
-        return self._queue.page(PageOptions.parse(given))
-
-    def job(self, job: str) -> Answer:
-        return self._queue.get(job)
-
-    def cancel(self, job: str) -> Answer:
-        return self._queue.cancel(job)
+        return self.queue.page(PageOptions.parse(given))

@@ -8,8 +8,8 @@ import threading
 import uuid
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
-from contextlib import suppress
-from typing import Any, Self
+from contextlib import AbstractContextManager, suppress
+from typing import Any
 
 import msgspec
 from sqlalchemy import Connection, select
@@ -31,7 +31,7 @@ from ridgebeam.store.schema import versions
 Condition = Callable[[Connection, int], None]
 
 
-class Store:
+class Store(AbstractContextManager["Store"]):
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.files = open_files(settings)
@@ -47,9 +47,6 @@ class Store:
         self._loaded: OrderedDict[str, Model] = OrderedDict()  # by key, least recently used first
         self._sizes: dict[str, int] = {}
         self._loading = threading.Lock()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

@@ -53,7 +53,7 @@ def ready(call: CurrentCall) -> dict[str, str]:
 @router.get("/metrics", **documented(content={"text/plain": {"schema": {"type": "string"}}}))
 def metrics(call: CurrentCall) -> Response:
     """Prometheus metrics, summed over the workers."""
-    families = call.worker.metrics.families(call.worker.runner.queue.counts())
+    families = call.worker.metrics.families(call.operations.queue.counts())
     return Response(
         generate_latest(SimpleNamespace(collect=lambda: families)), media_type=CONTENT_TYPE_PLAIN_0_0_4
     )
