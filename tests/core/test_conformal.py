@@ -46,7 +46,9 @@ def test_the_rows_needed_are_enough_and_storage_is_bounded(level):
     calibration = Calibration.of(np.zeros(count), np.arange(1.0, count + 1), np.empty((count, 0)))
     assert calibration.rows == count
     assert len(calibration.scores) <= MAX_SCORES
-    assert calibration.bounds(np.zeros(1), np.empty((1, 0)), level)[1] == pytest.approx(count)
+    assert calibration.bounds(np.zeros(1), np.empty((1, 0)), level)[1] == pytest.approx(
+        max((count + 1) * level, 1)
+    )
 
 
 def test_exact_fits_and_far_inputs_give_finite_bounds():

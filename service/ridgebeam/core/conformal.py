@@ -49,8 +49,8 @@ class Calibration(msgspec.Struct, frozen=True):
 
     def bounds(self, predicted: Floats, signals: Floats, level: float) -> tuple[Floats, Floats]:
         """Lower and upper (n,), for a level whose `rows_needed` is at most `rows`."""
-        rank = math.ceil((self.rows + 1) * level * (1 - 1e-12))
-        reach = self.scores[self.ranks.searchsorted(rank)]
+        # The score of rank r covers r / (rows + 1) on average. Between ranks, rounding up would cover more.
+        reach: Floats | np.float64 = np.interp(round((self.rows + 1) * level, 9), self.ranks, self.scores)
         if len(self.rises):
             inputs = np.concatenate([predicted[None], signals.T])
             reach = reach * np.exp(self.rises @ _ramps(inputs, self.knots))

@@ -22,7 +22,8 @@ class Moments(msgspec.Struct, frozen=True):
         """From Σ weight · uuᵀ with u = [φ(x), y − target_shift, 1]. Terms far from 0 would cost digits."""
         weight, totals = sums[..., -1, -1].copy(), sums[..., -1, :-1]
         means = totals / _nonzero(weight)[..., None]
-        products = sums[..., :-1, :-1] - totals[..., :, None] * means[..., None, :]
+        products = totals[..., :, None] * -means[..., None, :]
+        products += sums[..., :-1, :-1]
         means[..., -1] += target_shift
         return cls(np.asarray(rows, float), weight, means, products)
 

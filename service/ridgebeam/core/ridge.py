@@ -76,7 +76,8 @@ def _banded_path(gram: Floats, cross: Floats, lambdas: Floats) -> Floats | None:
 def dual_ridge_path(design: Floats, target: Floats, lambdas: Floats) -> Floats:
     """Weights (p, L) through the n × n matrix ZZᵀ, for a design (n, p) with more terms than rows."""
     values, vectors = even_spectrum((design @ design.T)[None])
-    return design.T @ (vectors[0] @ (_inverses(values[0], lambdas) * (target @ vectors[0])[:, None]))
+    duals: Floats = vectors[0] @ (_inverses(values[0], lambdas) * (target @ vectors[0])[:, None])
+    return design.T @ duals
 
 
 def leave_out_errors(

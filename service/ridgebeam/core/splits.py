@@ -31,7 +31,8 @@ def link_rows(rows: int, keys: Sequence[Floats | Hashes]) -> Ints:
         edges = np.tile(own, len(links)), np.concatenate(links)
         _, labels = connected_components(coo_array((np.ones(len(edges[0])), edges), (rows, rows)), False)
         leaders = np.unique(labels, return_index=True)[1][labels]
-    return (np.cumsum(leaders == own) - 1)[leaders]
+    numbers: Ints = np.cumsum(leaders == own) - 1
+    return numbers[leaders]
 
 
 def shuffled_parts(groups: Ints, count: int, test_share: float, seed: int) -> Ints:

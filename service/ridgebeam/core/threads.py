@@ -1,26 +1,48 @@
 """Independent pieces of array work, side by side on the cores that BLAS was given."""
 
-import contextvars
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_WORTHWHILE_CELLS = 1_000_000
+WORTHWHILE_CELLS = 1_000_000
+_taken: ContextVar[int | None] = ContextVar("cores", default=None)
+
+
+def _cores_for(cells: float) -> int:
+    if cells < WORTHWHILE_CELLS:
+        return 1
+    return _taken.get() or max((library.num_threads for library in _blas().lib_controllers), default=1)
+
+
+@contextmanager
+def taking_cores_from_blas() -> Iterator[None]:
+    """NumPy and SciPy each bring a BLAS, whose idle threads spin and slow the other's twofold."""
+    token = _taken.set(_cores_for(WORTHWHILE_CELLS))
+    try:
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        _taken.reset(token)
 
 
 def across_cores(work: Callable[[Item], Result], items: Sequence[Item], cells: float) -> list[Result]:
     """NumPy's elementwise steps use one core, and small matrix products share several badly."""
-    libraries = _blas().lib_controllers if cells >= _WORTHWHILE_CELLS else []
-    cores = max((library.num_threads for library in libraries), default=1)
-    if (threads := min(cores, len(items))) < 2:
+    if (threads := min(_cores_for(cells), len(items))) < 2:
         return [work(item) for item in items]
-    with _blas().limit(limits=cores // threads), ThreadPoolExecutor(threads) as pool:
-        futures = [pool.submit(contextvars.copy_context().run, work, item) for item in items]
+
+    def alone(item: Item) -> Result:
+        _taken.set(1)
+        return work(item)
+
+    with taking_cores_from_blas(), ThreadPoolExecutor(threads) as pool:
+        futures = [pool.submit(copy_context().run, alone, item) for item in items]
         return [future.result() for future in futures]
 
 

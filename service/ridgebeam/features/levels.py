@@ -29,7 +29,7 @@ class Levels(Block, frozen=True):
 
     @cached_property
     def _lookup(self) -> tuple[Ints, Floats, Ints, Ints]:
-        """The columns, the code that stands for all later ones, each column's code 0, and the terms by slot."""
+        """The columns, each one's first unknown code, the slot of its code 0, and the terms by slot."""
         known = np.concatenate([self.terms, self.references])
         columns, place = np.unique(known[:, 0], return_inverse=True)
         beyond = np.zeros(len(columns), np.intp)
@@ -52,7 +52,7 @@ class Levels(Block, frozen=True):
         matrix = csr_array((np.ones(starts[-1]), terms[own], starts), (len(terms), self.size))
         if (unknown := terms == _AVERAGE).any():
             places = np.searchsorted(columns, self.terms[:, 0]), np.arange(self.size)
-            matrix += csr_array(unknown.astype(float)) @ csr_array(
+            matrix = matrix + csr_array(unknown.astype(float)) @ csr_array(
                 (self.shares, places), (len(columns), self.size)
             )
         return matrix
@@ -94,4 +94,4 @@ def learn_levels(values: Floats, columns: Sequence[int], most: int | None = None
     shares = np.concatenate([np.zeros(0), *(own[own > 0] for own in counts)]) / len(values)
     kept = np.zeros(len(levels), bool)
     kept[np.argsort(-shares, kind="stable")[:most]] = True
-    return Levels(levels[kept], levels[~kept], shares[kept])
+    return Levels(levels[kept], levels[~kept], shares[kept].astype(float))

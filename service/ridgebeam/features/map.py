@@ -10,7 +10,7 @@ import numpy as np
 
 from ridgebeam.core.arrays import Floats, Ints
 from ridgebeam.core.moments import Moments
-from ridgebeam.core.threads import across_cores
+from ridgebeam.core.threads import WORTHWHILE_CELLS, across_cores
 from ridgebeam.features.block import Block, Inputs, Predictor, Terms
 from ridgebeam.features.levels import Levels
 from ridgebeam.features.polynomial import Polynomial
@@ -79,7 +79,8 @@ class FeatureMap:
         def predict(inputs: Inputs) -> Floats:
             rows = len(inputs.values)
             if rows > most:
-                return np.concatenate([predict(inputs.take(chunk)) for chunk in self.chunks(rows)])
+                chunks = [inputs.take(chunk) for chunk in self.chunks(rows)]
+                return np.concatenate(across_cores(predict, chunks, rows * self.size))
             total = parts[0](inputs) + intercept if parts else np.full(rows, intercept)
             for part in parts[1:]:
                 total += part(inputs)
@@ -94,9 +95,11 @@ class FeatureMap:
         sizes = np.bincount(parts, minlength=count)
         by_part = np.argsort(parts.astype(np.min_scalar_type(count)), kind="stable")
         shift = float(target[:: len(target) // 64 + 1].mean()) if len(target) else 0.0
-        sums = np.zeros((count, self.size + 2, self.size + 2))
+        cells = len(target) * self.size
+        halves = 2 if count == 1 and cells >= WORTHWHILE_CELLS else 1  # so that one part keeps two cores busy
+        sums = np.zeros((count * halves, self.size + 2, self.size + 2))
         spans = [*self.spans, slice(self.size, None)]
-        starts = [0, *sizes.cumsum().tolist()]
+        starts = [0, *[len(target) // 2] * (halves - 1), *sizes.cumsum().tolist()]
 
         def gather_part(part: int) -> None:
             own, members = sums[part], by_part[starts[part] : starts[part + 1]]
@@ -111,7 +114,9 @@ class FeatureMap:
                 for first, second in itertools.combinations_with_replacement(range(len(pieces)), 2):
                     own[spans[first], spans[second]] += dense(pieces[first].T @ pieces[second])
 
-        across_cores(gather_part, range(count), len(target) * self.size)
+        across_cores(gather_part, range(len(sums)), cells)
+        if halves == 2:
+            sums = np.add(sums[:1], sums[1:], out=sums[:1])
         for upper, lower in itertools.combinations(spans, 2):
             sums[:, lower, upper] = sums[:, upper, lower].mT
         return Moments.from_sums(sizes.astype(float), sums, shift)

@@ -47,14 +47,12 @@ class Polynomial(Block, frozen=True):
 
     @cached_property
     def _steps(self) -> list[tuple[slice, Ints, Ints]]:
-        """For each degree past 1: its terms, and the lower term and the variable whose product each one is."""
+        """For each degree past 1: its terms, and the lower term and the variable that make each one."""
         place = {term: at for at, term in enumerate(self.factors)} if self.degree > 1 else {}
         ends = [count_terms(len(self.centres), degree) for degree in range(1, self.degree + 1)]
         spans = [slice(start, end) for start, end in itertools.pairwise(ends)]
-        return [
-            (span, *np.array([(place[term[:-1]], term[-1]) for term in self.factors[span]]).T)
-            for span in spans
-        ]
+        pairs = [np.array([(place[term[:-1]], term[-1]) for term in self.factors[span]]) for span in spans]
+        return [(span, own[:, 0], own[:, 1]) for span, own in zip(spans, pairs, strict=True)]
 
     def variables(self, inputs: Inputs) -> Floats:
         values = inputs.values

@@ -112,7 +112,7 @@ def fit(
         constants=_constants(table, [own for own in learned.columns if reasons.get(own.name) == CONSTANT]),
         designed_rows=card["rows"],
         designed_range=space.usual_range,
-        target_total=rows.total(rows.target) * card["rows"] / len(rows.target),
+        target_total=rows.total(rows.target) * fitted.moments.rows.sum() / len(rows.target),
     )
     return Trained(model, memory)
 

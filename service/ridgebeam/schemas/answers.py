@@ -22,7 +22,7 @@ class Problem(Answer):
 class ModelAnswer(Answer):
     model: str
     version: int
-    warnings: list[Notice] = []
+    warnings: list[Notice] = Field(default_factory=list)
 
 
 class Predictions(ModelAnswer):

@@ -29,7 +29,8 @@ def _as_mapping(value: Any) -> Any:
         if item.startswith("{"):
             mapping |= msgspec.json.decode(item, type=dict[str, Cell])
         elif ":" in item:
-            mapping.update([item.split(":", 1)])
+            name, _, cell = item.partition(":")
+            mapping[name] = cell
         else:
             raise ValueError("write each as column:value")
     return mapping

@@ -14,6 +14,7 @@ import numpy as np
 from ridgebeam.core.arrays import Floats, Ints
 from ridgebeam.core.moments import Moments
 from ridgebeam.core.selection import Scores, best, simplest_within
+from ridgebeam.core.threads import across_cores
 from ridgebeam.modeling.auto.design import Design, design
 from ridgebeam.modeling.auto.evidence import ridge_multiples
 from ridgebeam.modeling.figures import finite, finite_list
@@ -85,11 +86,12 @@ class Contest(NamedTuple):
     def card(self) -> dict[str, Any]:
         """Each λ in the curve is a multiple of the chosen one."""
         made, trials, folds = self.design, list(self.trials), np.unique(self.train.folds).tolist()
-        for fold in self.plan.scored[::-1][len(trials) :]:
+
+        def without(fold: int) -> Trial:
             others = [part for at, part in enumerate(made.parts) if at != folds.index(fold)]
-            trials.append(
-                Trial.of(made, reduce(operator.add, others), self.train.where(self.train.folds == fold))
-            )
+            return Trial.of(made, reduce(operator.add, others), self.train.where(self.train.folds == fold))
+
+        trials += across_cores(without, self.plan.scored[::-1][len(trials) :], made.features.size**2 * 10)
         scores = _scores(trials)
         lambdas = _MULTIPLIERS / self.multiplier
         columns = map(finite_list, (lambdas, *scores.mean_and_error(), scores.train))

@@ -1,7 +1,7 @@
 """The feature map, in two stages: an additive pilot shows what matters, and terms are then spent there."""
 
 import operator
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ridgebeam.core.arrays import Floats
 from ridgebeam.core.moments import Moments
+from ridgebeam.core.threads import across_cores
 from ridgebeam.features.map import FeatureMap
 from ridgebeam.modeling.auto.axes import learn_axes
 from ridgebeam.modeling.auto.evidence import ridge, tune
@@ -73,7 +74,8 @@ def design(sample: Sample, coordinates: tuple[int, int] | None, by_fold: bool = 
         parts.append(nodes.fine_surface(pulls, factors, strengths))
     features, penalty = assemble(parts, penalty)
     folds = sample.folds % FOLDS * by_fold
-    each = [gather(features, weighed.where(folds == fold)) for fold in np.unique(folds)]
+    rows_of_each = [weighed.where(folds == fold) for fold in np.unique(folds)]
+    each = across_cores(partial(gather, features), rows_of_each, rows * features.size)
     moments = reduce(operator.add, each)
     return Design(features, trust, moments, tune(moments, penalty, _rounds(features)), each)
 

@@ -8,6 +8,7 @@ from msgspec.structs import astuple, replace
 
 from ridgebeam.core.arrays import Ints
 from ridgebeam.core.moments import Moments
+from ridgebeam.core.threads import taking_cores_from_blas
 from ridgebeam.errors import InvalidInput
 from ridgebeam.features.map import FeatureMap
 from ridgebeam.modeling.auto.choices import describe_choices
@@ -31,6 +32,7 @@ from ridgebeam.settings import Limits
 _LEAST_ROWS, _MOST_COLUMNS = 30, 600  # outside these, only plain models are tried
 
 
+@taking_cores_from_blas()
 def fit_auto(
     dataset: Dataset, options: FitOptions, limits: Limits, progress: Progress
 ) -> tuple[Treatment, Fitted]:
@@ -127,6 +129,7 @@ def gather_whole(dataset: Dataset, features: FeatureMap, treatment: Treatment) -
     return dataset._replace(intake=intake, sample=sample).gather(features, treatment)[0]
 
 
+@taking_cores_from_blas()
 def conclude(features: FeatureMap, moments: Moments, penalty: Penalty) -> Fitted:
     """Tune the λs once more, on all the moments, and solve. An update ends here too."""
     penalty = tune(moments, penalty, 1)

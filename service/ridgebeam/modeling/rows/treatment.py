@@ -58,7 +58,7 @@ class Treatment(msgspec.Struct, frozen=True):
         if self.screen is None or not len(aside := rows.places[~self.screen.passes(rows)]):
             return []
         message = (
-            f"{len(aside):,} of {'a sample of ' * sampled}{len(rows.target):,} rows were set aside: "
+            f"Of {'a sample of ' * sampled}{len(rows.target):,} rows, some were set aside: "
             "the target is so far from that of like rows that it looks like a token price or a gross error. "
             "Any basis but auto keeps them."
         )
