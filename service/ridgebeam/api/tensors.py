@@ -13,6 +13,8 @@ import numpy as np
 from msgspec import Meta, Raw, Struct
 
 from ridgebeam.errors import InvalidInput, TooLarge
+from ridgebeam.settings import Limits
+from ridgebeam.tables.formats.json import JsonTable
 
 Datatype = Literal[
     "BOOL", "BYTES", "FP16", "FP32", "FP64", "INT8", "INT16", "INT32", "INT64",
@@ -98,7 +100,9 @@ def _decoding() -> Iterator[None]:
         raise InvalidInput("invalid_request", f"This is no inference request: {str(error)[:200]}.") from None
 
 
-def as_table(inputs: Sequence[Tensor], binary: memoryview, layouts: Sequence[list[str]]) -> object:
+def as_table(
+    inputs: Sequence[Tensor], binary: memoryview, layouts: Sequence[list[str]], limits: Limits
+) -> object:
     """Each tensor is a column, or a lone one is the whole table, with the columns of one of `layouts`."""
     first, by_name = inputs[0], {tensor.name: tensor for tensor in inputs}
     width = math.prod(first.shape[1:])
@@ -114,7 +118,7 @@ def as_table(inputs: Sequence[Tensor], binary: memoryview, layouts: Sequence[lis
     if binary or not all(_FLAT_ARRAY.match(tensor.data or b"") for tensor in inputs):
         return dict(zip(by_name, _elements(inputs, binary), strict=True))
     # As JSON columns, the data is decoded straight into the model's types.
-    return msgspec.json.encode({"columns": {tensor.name: tensor.data for tensor in inputs}})
+    return JsonTable(msgspec.json.encode({tensor.name: tensor.data for tensor in inputs}), "columns", limits)
 
 
 def check_size(tensor: Tensor, size: int) -> None:

@@ -80,7 +80,7 @@ class FeatureMap:
             rows = len(inputs.values)
             if rows > most:
                 chunks = [inputs.take(chunk) for chunk in self.chunks(rows)]
-                return np.concatenate(across_cores(predict, chunks, rows * self.size))
+                return np.concatenate(across_cores(predict, chunks, rows * self.size / 10))
             total = parts[0](inputs) + intercept if parts else np.full(rows, intercept)
             for part in parts[1:]:
                 total += part(inputs)

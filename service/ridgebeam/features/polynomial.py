@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from msgspec.structs import replace
 
 from ridgebeam.core.arrays import Floats, Ints
 from ridgebeam.features.block import Block, Inputs, Predictor
@@ -74,12 +75,25 @@ class Polynomial(Block, frozen=True):
 
     def predictor(self, weights: Floats) -> Predictor:
         if self.degree > 1:
-            return super().predictor(weights)
+            return self._nested_predictor(weights)
         slopes, centres = weights / self.scales, self.centres
         if (np.abs(centres) > 1e3 * self.scales).any():  # folding such an offset in would cost digits
             return lambda inputs: (self.variables(inputs) - centres).dot(slopes)
         offset = centres.dot(slopes)
         return lambda inputs: self.variables(inputs).dot(slopes) - offset
+
+    def _nested_predictor(self, weights: Floats) -> Predictor:
+        """The top degree has most of the terms, and one matrix product sums them without building them."""
+        below, (span, lower, variable) = replace(self, degree=self.degree - 1), self._steps[-1]
+        table = np.zeros((below.size, len(self.centres) + 1))
+        table[lower, variable], table[:, -1] = weights[span], weights[: span.start]
+
+        def predict(inputs: Inputs) -> Floats:
+            terms = below.expand(inputs)
+            sums = terms @ table
+            return np.vecdot(sums[:, :-1], terms[:, : len(self.centres)]) + sums[:, -1]  # type: ignore[no-any-return]
+
+        return predict
 
     def moved(self, step: Floats) -> "csr_array":
         """The matrix (size, size) with powers(z + step) = matrix @ powers(z) + powers(step)."""

@@ -87,6 +87,8 @@ def _reading(options: Mapping[str, Any]) -> ReadOptions:
 
 
 def _open_object(source: Any, limits: Limits) -> Table:
+    if isinstance(source, Table):
+        return source
     if isinstance(source, tuple) and len(source) == 2 and not isinstance(source[0], Mapping):
         return from_xy(source[0], source[1], limits)
     if isinstance(source, Mapping):

@@ -23,7 +23,7 @@ from ridgebeam.tables.cells.levels import LevelLookup
 from ridgebeam.tables.column import Column
 from ridgebeam.tables.formats.json import JsonTable
 
-_SLICE_BYTES = 1 << 18
+_SLICE_BYTES = 1 << 16
 _BETWEEN_RECORDS = re.compile(rb"\},\s*\{")
 
 

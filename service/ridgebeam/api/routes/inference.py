@@ -120,7 +120,7 @@ def _infer(call: Call, ref: str, body: Body) -> Response:
     model = call.operations.model(ref)
     columns = [column for column in model.card["columns"] if column["name"] != model.card["target"]]
     layouts = [[c["name"] for c in columns if c["used"]], [c["name"] for c in columns]]
-    table = open_table(tensors.as_table(request.inputs, binary, layouts), given, settings)
+    table = open_table(tensors.as_table(request.inputs, binary, layouts, settings), given, settings)
     prediction = model.predict(table, options)
     for tensor in request.inputs:
         tensors.check_size(tensor, len(prediction.values) * math.prod(tensor.shape[1:]))

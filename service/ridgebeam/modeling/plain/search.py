@@ -233,7 +233,8 @@ def _edge_notices(given: Floats | None, tried: tuple[Floats, Scores], key: str) 
 def learning_curve(plan: Plan, trainer: Trainer, value: Floats) -> list[dict[str, Any]]:
     """Errors against rows, at one value of λ. Each round trains on ever more of its parts, latest first."""
     cheap = trainer.solver == "direct" and trainer.features.size <= 500 and plan.scheme != "time"
-    rounds, scored = plan.members[-5 if cheap else -1 :], plan.scored[-5 if cheap else -1 :]
+    first = -5 if cheap and plan.sizes[plan.scored[-1]] < 2000 else -1  # one small fold is too noisy to show
+    rounds, scored = plan.members[first:], plan.scored[first:]
     most = int(rounds[-1].sum())
     counts = np.arange(1, most + 1) if most <= 8 else np.unique(np.geomspace(1, most, 8).round())
     members = rounds * (rounds[:, ::-1].cumsum(axis=1)[:, ::-1] <= counts[:, None, None])

@@ -37,9 +37,8 @@ class Splitter(msgspec.Struct, frozen=True):
         splitter = cls(
             "folds" if isinstance(options.cv, int) else options.cv, count, share, options.seed, linked
         )
-        repeats = [
-            len(own) - len(np.unique(own)) for own in map(np.concatenate, zip(*scan.links, strict=True))
-        ]
+        links = map(np.concatenate, zip(*scan.links, strict=True))
+        repeats = [len(own) - len(np.unique(own)) for own in links]
         if options.group or repeats:
             link = 1 if options.group else int(np.argmax([repeats[0] * linked, *repeats[1:]]))
             splitter = replace(splitter, link=link)
