@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import reduce
+from operator import ior
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -123,14 +125,18 @@ class Reader:
         departures: dict[str, set[str]] = {"number": set(), "date": set()}
         for quantities in started.values():
             departures[quantities.column.type] |= quantities.proven - {quantities.column.convention}
-        bad: dict[int, Quantities] = {}
-        for index, quantities in started.items():
+
+        def settle(index: int) -> dict[int, Quantities]:
+            """Fill in a column, and give its bad rows."""
+            quantities = started[index]
             values[index] = quantities.settle(departures[quantities.column.type])
-            read = np.isfinite(values[index])
-            if not read.all():
-                values[index, ~read] = np.nan  # rows are hashed by their bits, so there is one NaN
-                rows = np.flatnonzero(~(read | quantities.readings.blank))
-                bad = dict.fromkeys(rows[: None if skip_bad else 1].tolist(), quantities) | bad
+            if (read := np.isfinite(values[index])).all():
+                return {}
+            values[index, ~read] = np.nan  # rows are hashed by their bits, so there is one NaN
+            rows = np.flatnonzero(~(read | quantities.readings.blank))
+            return dict.fromkeys(rows[: None if skip_bad else 1].tolist(), quantities)
+
+        bad = reduce(ior, across_columns(settle, started, table)[::-1], dict[int, Quantities]())
         skipped = sorted(bad)
         if skipped and not skip_bad:
             raise bad[skipped[0]].problem(skipped[0])

@@ -51,10 +51,12 @@ def verdict(card: dict[str, Any], target: Floats, outputs: Floats) -> dict[str, 
     explained, pattern = _structure(target, outputs) if "accuracy" not in card["train"] else (1.0, False)
     squared = card["loss"] in ("squared", "huber", None)
     ratio = (score / train if train else np.inf) ** (1 if squared else 2)
-    exact = squared and score <= 1e-12 * float(target.var())
+    centred = target - target.sum() / len(target)
+    variance = float(centred @ centred) / len(target)
+    exact = squared and score <= 1e-12 * variance
     # Few rows leave a gap by themselves, so there it must be wide, or cost much of the variance.
     usual, rows = 3 if card["basis"] == "auto" or knn else 2, card["rows"]
-    costly = squared and ratio > usual + 30 / rows and score - train > target.var() / 2
+    costly = squared and ratio > usual + 30 / rows and score - train > variance / 2
     wide = ratio > usual + 200 / rows and card["basis"] != "auto"  # whose λs already weigh that gap
     if (wide or costly) and not exact:
         cure = (

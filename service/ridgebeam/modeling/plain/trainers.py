@@ -5,6 +5,7 @@ simplest model to the freest: falling λ, or rising bounds under max_norm.
 """
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cached_property, partial
 from typing import NamedTuple, TypeVar
 
@@ -19,7 +20,7 @@ from ridgebeam.core.moments import Moments
 from ridgebeam.core.path import Path
 from ridgebeam.core.ridge import dual_ridge_path, ridge_path
 from ridgebeam.core.robust import robust_path
-from ridgebeam.core.threads import across_cores
+from ridgebeam.core.threads import across_cores, taking_cores_from_blas
 from ridgebeam.errors import InvalidInput
 from ridgebeam.features.block import Terms
 from ridgebeam.features.map import FeatureMap
@@ -133,7 +134,8 @@ class MomentTrainer(NamedTuple):
     def _in_batches(self, work: Callable[[slice], T], sets: int) -> list[T]:
         step = max(_BATCH_CELLS // (self.features.size + 30) ** 2, 1)
         batches = [slice(start, start + step) for start in range(0, sets, step)]
-        return across_cores(work, batches, sets * self.features.size**3 / 30)
+        with taking_cores_from_blas() if self.features.size > DUAL_TERMS else nullcontext():
+            return across_cores(work, batches, sets * self.features.size**3 / 30)
 
 
 class RowTrainer:
