@@ -45,7 +45,7 @@ def problem(rows, columns, curved=False):
 def race(name, data, options, peers, *, at_least=1, error=rmse, quick=False):
     """Our fit against the fastest of `peers`, a mapping from names to estimators."""
     X, y, fresh_X, fresh_y = data
-    name, budget, times = f"{name}, {len(X):,} × {X.shape[1]:,}", 0 if quick else 1.5, {}
+    name, budget, times = f"{name}, {len(X):,} × {X.shape[1]:,}", 0 if quick else 3, {}
     ours, model = timed(lambda: ridgebeam.fit(X, y, **options), budget)
     our_error = error(model.predict(fresh_X), fresh_y)
     for peer, estimator in peers.items():

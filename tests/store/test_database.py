@@ -79,7 +79,7 @@ def test_a_newer_store_is_refused_untouched(settings):
 )
 def test_a_missing_extra_says_what_to_install(tmp_path, monkeypatch, setting, module, extra):
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(Unavailable, match=rf"pip install 'ridgebeam\[{extra}\]'"):
+    with pytest.raises(Unavailable, match=rf"ridgebeam\[{extra}\].*pip install"):
         Store(Settings(store=tmp_path, **setting))
 
 

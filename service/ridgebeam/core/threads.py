@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from typing import Any, TypeVar
 
@@ -30,6 +30,12 @@ def taking_cores_from_blas() -> Iterator[None]:
             yield
     finally:
         _taken.reset(token)
+
+
+def lending_cores_to_blas(cells: float) -> AbstractContextManager[object]:
+    """For one large call of SciPy's, which holds the interpreter and so cannot run beside another."""
+    cores = _cores_for(cells)
+    return _blas().limit(limits=cores) if cores > 1 else nullcontext()  # type: ignore[no-any-return]
 
 
 def across_cores(work: Callable[[Item], Result], items: Sequence[Item], cells: float) -> list[Result]:

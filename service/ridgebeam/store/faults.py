@@ -25,5 +25,5 @@ def import_extra(module: str, extra: str, setting: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        advice = f"RIDGEBEAM_{setting} needs an extra: pip install 'ridgebeam[{extra}]'"
+        advice = f"RIDGEBEAM_{setting} needs ridgebeam[{extra}]. In the checkout: pip install '.[{extra}]'"
         raise Unavailable("missing_extra", advice) from error

@@ -7,6 +7,7 @@ from scipy.sparse import csr_array
 
 from ridgebeam.core.arrays import Floats
 from ridgebeam.core.moments import Moments
+from ridgebeam.core.threads import lending_cores_to_blas
 from ridgebeam.errors import InvalidInput
 from ridgebeam.features.map import FeatureMap
 from ridgebeam.modeling.auto.penalty import Penalty, prior_of
@@ -26,7 +27,8 @@ def _factorise(moments: Moments, lambdas: Floats) -> tuple[Floats, Floats, Float
     squares = system.diagonal() + moments.rows * moments.means[:-1] ** 2
     lambdas = np.maximum(lambdas, _LEAST_LAMBDA * squares)
     system.flat[:: len(system) + 1] += lambdas
-    factor = lapack.dpotrf(system.T, lower=1, overwrite_a=1)[0] if len(system) else system
+    with lending_cores_to_blas(system.size):
+        factor = lapack.dpotrf(system.T, lower=1, overwrite_a=1)[0] if len(system) else system
     return factor, cho_solve((factor, True), cross, check_finite=False), lambdas
 
 
@@ -62,7 +64,8 @@ def tune(moments: Moments, penalty: Penalty, rounds: int) -> Penalty:
     cross, squares = sums[:-1], sums[-1]
     for _ in range(rounds if terms and squares > 0 else 0):
         factor, weights, lambdas = _factorise(moments, penalty.lambdas())
-        inverse = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
+        with lending_cores_to_blas(factor.size):
+            inverse = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
         freedom = np.clip(1 - lambdas * np.einsum("ij,ij->j", inverse, inverse), 1e-12, 1)
         noise = max(squares - weights @ cross, 1e-14 * squares) / moments.rows
         # At the optimum each group's weights are as large as the degrees of freedom that they use.
