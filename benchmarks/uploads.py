@@ -23,8 +23,12 @@ def run(quick):
             """Seconds to the stored model, and that model's error on fresh rows."""
             frame.to_csv(file, index=False)
             options |= {"target": "y", "lambda": LAMBDAS.tolist()}
-            headers = {"Content-Type": "text/csv"}
-            took, _ = timed(lambda: server.post("/fit", file.read_bytes(), headers, **options), budget)
+
+            def post():
+                with file.open("rb") as body:  # streamed, as Ridgebeam's own client sends a file
+                    server.post("/fit", body, {"Content-Type": "text/csv"}, **options)
+
+            took, _ = timed(post, budget)
             return took, server.post("/evaluate", fresh.to_json(orient="records")).json()["metrics"]["rmse"]
 
         upload(*[regression_frame(100, 3)] * 2, basis="linear")  # starts the fit process
