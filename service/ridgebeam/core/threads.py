@@ -35,7 +35,7 @@ def taking_cores_from_blas() -> Iterator[None]:
 def lending_cores_to_blas(cells: float) -> AbstractContextManager[object]:
     """For one large call of SciPy's, which holds the interpreter and so cannot run beside another."""
     cores = _cores_for(cells)
-    return _blas().limit(limits=cores) if cores > 1 else nullcontext()  # type: ignore[no-any-return]
+    return _blas().limit(limits=cores) if cores > 1 else nullcontext()
 
 
 def across_cores(work: Callable[[Item], Result], items: Sequence[Item], cells: float) -> list[Result]:
