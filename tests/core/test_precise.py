@@ -5,10 +5,15 @@ from itertools import product
 import numpy as np
 import pytest
 
-from ridgebeam.core.powers import raw_matrix, raw_weights
+from ridgebeam.core.powers import raw_weights
 from ridgebeam.core.precise import refine
 
 NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley", *(f"Wampler{i}" for i in range(1, 6))]
+
+
+def raw_matrix(exponents, centres, scales):
+    units = np.eye(len(exponents))
+    return np.column_stack([raw_weights(exponents, centres, scales, unit, 0 * unit) for unit in units])
 
 
 def digits(found, expected):

@@ -59,6 +59,10 @@ class Moments(msgspec.Struct, frozen=True):
         products += (members @ self.products.reshape(len(self.weight), -1)).reshape(products.shape)
         return Moments(members @ self.rows, weight, means, products)
 
+    def merged(self) -> "Moments":
+        """All the sets as one, with no leading axis."""
+        return self.pool(np.ones((1, len(self.rows))))[0]
+
     def leading(self, terms: int) -> "Moments":
         """The moments of the first terms alone, and the target."""
         if terms + 1 == self.means.shape[-1]:

@@ -24,14 +24,6 @@ def raw_weights(exponents: Ints, centres: Floats, scales: Floats, high: Floats, 
     return np.array([_rounded(weight) for weight in raw])
 
 
-def raw_matrix(exponents: Ints, centres: Floats, scales: Floats) -> Floats:
-    """The same map as a matrix (terms, terms), for a covariance factor or a penalty on the raw weights."""
-    matrix = np.zeros((len(exponents), len(exponents)))
-    for divisor, term, share in _expansion(exponents, centres, scales):
-        matrix[divisor, term] = _rounded(share)
-    return matrix
-
-
 def _expansion(exponents: Ints, centres: Floats, scales: Floats) -> Iterator[tuple[int, int, Fraction]]:
     """The binomial theorem: (a raw term, a centred term, how much of the first the second holds)."""
     terms = [tuple((int(column), int(row[column])) for column in row.nonzero()[0]) for row in exponents]

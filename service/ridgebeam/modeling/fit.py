@@ -158,7 +158,7 @@ def _assess(
     """The card's scores, the log of the factor from median to mean, and the intervals' calibration."""
     labels, log = dataset.intake.roles.target.type == "category", treatment.log
     in_test = rows.folds == dataset.intake.splitter.count
-    test, sampled = rows.take(np.flatnonzero(in_test)), dataset.stream is not None
+    test, sampled = rows.where(in_test), dataset.stream is not None
     if isinstance(fitted.final, Neighbours) and len(rows.target) > _NEIGHBOUR_ROWS_SCORED:
         rows, sampled = (
             rows.take(np.arange(0, len(in_test), len(in_test) // _NEIGHBOUR_ROWS_SCORED + 1)),
@@ -191,7 +191,7 @@ def _assess(
                 predicted[some], residuals, dataset.intake.space.strangeness(test.inputs.take(some))
             )
         if log:
-            development = rows.take(np.flatnonzero(rows.folds < dataset.intake.splitter.count))
+            development = rows.where(rows.folds < dataset.intake.splitter.count)
             predicted = np.exp(predicted + mean_factor(development, fitted.trial.predict(development.inputs)))
         which = (
             "The latest rows"

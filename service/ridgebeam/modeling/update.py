@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from ridgebeam.core.arrays import Hashes
+from ridgebeam.core.arrays import Floats, Hashes
 from ridgebeam.core.moments import Moments
 from ridgebeam.core.sketch import Sketch, posted_again
 from ridgebeam.errors import InvalidInput
@@ -105,7 +105,7 @@ def update(
         "parent_score": before if len(rows.target) else None,
     }
     card["columns"] = _with_levels(old.card["columns"], space)
-    card |= _scores(model, fitted, rows) | (
+    card |= _scores(model, fitted, rows, outputs) | (
         memory.probe.describe(fitted.final, space) if memory.probe else {}
     )
     card["warnings"] = [
@@ -139,7 +139,7 @@ def update(
 
 def _log_mean(parts: Moments, rule: Linear) -> float:
     """The logarithm of the mean of exp(output) over some rows, were the outputs normal."""
-    rows, weights = parts.pool(np.ones((1, len(parts.rows))))[0], rule.weights
+    rows, weights = parts.merged(), rule.weights
     variance = weights @ rows.products[:-1, :-1] @ weights / rows.weight
     return float(rule.intercept + rows.means[:-1] @ weights + variance / 2)
 
@@ -155,13 +155,14 @@ def _why_not(card: dict[str, Any]) -> str:
 
 
 def _require_still_constant(table: Table, constants: list[tuple[Column, float]]) -> None:
-    for column, value in constants:
-        reader = Reader([column])
-        for batch in table.batches():
-            if (np.abs(reader.read(batch, allow_missing=True).values - value) > 1e-12 * abs(value)).any():
-                detail = f"{column.name!r} was constant at the fit, so it has no term, and now it varies."
-                advice = "Fit it again on all the rows, or send these without that column."
-                raise InvalidInput("cannot_update", f"{detail} {advice}", column=column.name)
+    reader, values = Reader([column for column, _ in constants]), np.array([value for _, value in constants])
+    for batch in table.batches() if constants else ():
+        varies = np.abs(reader.read(batch, allow_missing=True).values - values) > 1e-12 * np.abs(values)
+        if varies.any():
+            name = constants[int(varies.any(axis=0).argmax())][0].name
+            detail = f"{name!r} was constant at the fit, so it has no term, and now it varies."
+            advice = "Fit it again on all the rows, or send these without that column."
+            raise InvalidInput("cannot_update", f"{detail} {advice}", column=name)
 
 
 def _roles_for(table: Table, roles: Roles, options: UpdateOptions, mapper: Mapper) -> Roles:
@@ -258,16 +259,16 @@ def _refit(old: Model, features: FeatureMap, moments: Moments, space: InputSpace
     return fit_plain(Problem(features, [degree], options, plan, moments, None), space.columns)
 
 
-def _scores(model: Model, fitted: Fitted, rows: Sample) -> dict[str, Any]:
+def _scores(model: Model, fitted: Fitted, rows: Sample, outputs: Floats) -> dict[str, Any]:
     """Only squared errors on the fitted scale can be had for rows that are gone."""
     parts = fitted.moments
     assert parts is not None and isinstance(fitted.final, Linear) and isinstance(fitted.trial, Linear)
     if model.log or len(parts.rows) == 1:
-        predicted = model.in_target_units(fitted.final.predict(rows.inputs), "mean")
+        predicted = model.in_target_units(outputs, "mean")
         return (
             {"train": score_of(rows, predicted, "The added rows."), "test": None} if len(rows.target) else {}
         )
-    everything, test = parts.pool(np.ones((1, len(parts.rows))))[0], parts[-1]
+    everything, test = parts.merged(), parts[-1]
     return {
         "train": score_from_moments(everything, fitted.final, "The training rows, old and added."),
         "test": score_from_moments(test, fitted.trial, "Rows held out, old and added.")
