@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 from sklearn import metrics as peer
+from statsmodels.api import OLS, add_constant
 
 from ridgebeam.core.metrics import metrics, paired_difference, ratio_study
 
@@ -32,12 +33,18 @@ def test_matches_scikit_learn(rows):
 
 
 @pytest.mark.parametrize("rows", [51, 200])
-def test_ratio_study_matches_assesspy(rows):
-    assesspy = pytest.importorskip("assesspy", reason="the reference for ratio studies")
+def test_the_ratio_study_follows_the_iaaos_definitions(rows):
     truth, predicted, _ = sales(rows)
-    expected = {name: getattr(assesspy, name)(list(predicted), list(truth)) for name in ("cod", "prd", "prb")}
+    ratios = predicted / truth
+    median = np.median(ratios)
+    value = (truth + predicted / median) / 2
     assert ratio_study(truth, predicted) == pytest.approx(
-        expected | {"median_ratio": np.median(predicted / truth)}
+        {
+            "median_ratio": median,
+            "cod": 100 * np.mean(np.abs(ratios - median)) / median,
+            "prd": np.mean(ratios) / np.average(ratios, weights=truth),
+            "prb": OLS((ratios - median) / median, add_constant(np.log2(value))).fit().params[1],
+        }
     )
 
 
