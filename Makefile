@@ -1,6 +1,8 @@
 # Each target installs what it needs, into virtual environments beside this file.
 PYTHON ?= python3
 PYTEST = -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+# An editable install has no bytecode, so under PYTHONDONTWRITEBYTECODE each new process would compile it all.
+COMPILE = -m compileall -q service
 EVERY_EXTRA = --editable '.[postgres,s3,dask]'
 SECRET = $(shell $(PYTHON) -c 'import secrets; print(secrets.token_hex(24))')
 
@@ -10,6 +12,7 @@ run: .venv/serve.installed
 	.venv/bin/ridgebeam serve $(ARGS)
 
 test: .venv/test.installed
+	.venv/bin/python $(COMPILE)
 	.venv/bin/python $(PYTEST) -m 'not packaging'
 
 lint: .venv/lint.installed
@@ -30,6 +33,7 @@ test-lowest: .venv/test.installed
 	.venv-lowest/bin/python $(PYTEST) -m 'not packaging' -W ignore::DeprecationWarning
 
 bench: .venv-bench/bench.installed .venv-mlserver/mlserver.installed
+	.venv-bench/bin/python $(COMPILE)
 	.venv-bench/bin/python -m benchmarks $(ONLY) $(ARGS)
 
 # Random secrets for docker compose.
