@@ -84,6 +84,26 @@ def test_the_parent_is_scored_before_it_learns_and_a_month_posted_twice_counts_o
     assert "training_overlap" in codes_of(child.evaluate(month))
 
 
+def test_an_update_with_nothing_new_changes_no_prediction():
+    frame = sales(400).eval("price = price + (sqft - 2000) ** 2 / 10")
+    parent = ridgebeam.fit(frame, target="price")
+    assert parent.card["lambdas"], "the default fit should have chosen curves"
+    child = parent.update(frame[100:200])
+    assert child.card["update"]["skipped"] == 100 and child.card["test"] == parent.card["test"]
+    assert (child.predict(frame) == parent.predict(frame)).all()
+
+
+def test_small_updates_are_remembered_without_rewriting_the_old_hashes():
+    model = first = ridgebeam.fit(sales(800), target="price", basis="linear")
+    months = [sales(40, seed) for seed in (1, 2, 3)]
+    for at, month in enumerate(months):
+        model = model.update(month)
+        assert (model._trained.memory.hashes is first._trained.memory.hashes) == (at < 2)
+        summary = model.update(pd.concat([*months[: at + 1], sales(5, 9)])).card["update"]
+        assert (summary["added"], summary["skipped"]) == (5, 40 * (at + 1))
+        assert "training_overlap" in codes_of(model.evaluate(month))
+
+
 def test_where_identical_rows_are_ordinary_new_ones_are_kept():
     def survey(rows, seed):
         random = np.random.default_rng(seed)

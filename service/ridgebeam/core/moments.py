@@ -70,6 +70,14 @@ class Moments(msgspec.Struct, frozen=True):
         kept = np.append(np.arange(terms), -1)
         return Moments(self.rows, self.weight, self.means[..., kept], self.products[..., kept[:, None], kept])
 
+    def with_zero_terms(self, place: int, count: int) -> "Moments":
+        """With `count` more terms before the one at `place`, which are 0 in every row."""
+        if not count:
+            return self
+        places = [place] * count
+        products = np.insert(np.insert(self.products, places, 0, -1), places, 0, -2)
+        return Moments(self.rows, self.weight, np.insert(self.means, places, 0, -1), products)
+
     def with_mean_weight_one(self) -> "Moments":
         factor = self.rows.sum() / self.weight.sum()
         return (

@@ -16,12 +16,12 @@ class Sketch(msgspec.Struct, frozen=True):
     repeat_rate: float  # the chance that a fresh row equals some training row
 
     @classmethod
-    def of(cls, hashes: Hashes, most: int | None = SIZE) -> "Sketch":
-        """From the ascending hashes (n,) of all training rows, repeats included."""
+    def of(cls, hashes: Hashes) -> "Sketch":
+        """From the ascending hashes (n,) of the training rows, repeats included."""
         differs = hashes[1:] != hashes[:-1]
         if differs.all():
-            return cls(hashes if most is None else hashes[:most].copy(), 0.0)
-        edges = np.flatnonzero(np.concatenate([[True], differs, [True]]))[: most and most + 1]
+            return cls(hashes[:SIZE].copy(), 0.0)
+        edges = np.flatnonzero(np.concatenate([[True], differs, [True]]))[: SIZE + 1]
         counts = np.diff(edges)
         if len(counts) >= 20:  # a table pasted in twice says nothing about chance
             counts //= np.gcd.reduce(counts)
@@ -29,38 +29,36 @@ class Sketch(msgspec.Struct, frozen=True):
         return cls(hashes[edges[:-1]], float(counts[counts > 1].sum() / counts.sum()))
 
     def overlap(self, hashes: Hashes) -> int:
-        """About how many of these rows (n,) were trained on; 0 if chance explains the matches.
+        """About how many of these rows (n,) were trained on; 0 if chance explains the matches."""
+        sample = hashes[hashes <= self.smallest[-1]] if len(self.smallest) == SIZE else hashes
+        return round(self._share_beyond_chance(among(sample, self.smallest)) * len(hashes))
 
-        Where no training row repeats, any match counts.
+    def posted_again(self, matched: Flags, same_table: bool) -> Flags:
+        """Which of the rows that match a training row, in their table's order, do so by more than chance.
+
+        `same_table` says that a table of just these rows was learned before.
         """
-        known, rate = self.smallest, self.repeat_rate
-        sample = hashes[hashes <= known[-1]] if len(known) == SIZE else hashes
-        if not (len(sample) and len(known)):
-            return 0
-        matches = np.count_nonzero(among(sample, known))
-        excess = matches - rate * len(sample)
+        if self.repeat_rate < ORDINARY_RATE or (same_table and len(matched) >= 10):
+            return matched
+        # Where identical rows are ordinary, a long run of matches is an old stretch all the same.
+        runs = np.cumsum(~matched)
+        lengths = np.bincount(runs, matched)[runs]
+        again: Flags = matched & (len(matched) * self.repeat_rate**lengths < 1e-3)
+        return matched if self._share_beyond_chance(matched[~again]) else again
+
+    def _share_beyond_chance(self, matched: Flags) -> float:
+        """Where no training row repeats, any match counts."""
+        rate, known, rows = self.repeat_rate, len(self.smallest), len(matched)
+        if not (matches := int(np.count_nonzero(matched))):
+            return 0.0
         # The matches are binomial, and the rate is itself an estimate, from rows that repeat in pairs.
-        pooled = (matches + rate * len(known)) / (len(sample) + len(known))
-        variance = len(sample) * pooled * (1 - pooled) * (1 + 2 * len(sample) / len(known))
-        if excess <= (4 * math.sqrt(variance) + 2 if rate else 0):
-            return 0
-        return round(float(excess) / (1 - rate) * len(hashes) / len(sample))
+        pooled = (matches + rate * known) / (rows + known)
+        variance = rows * pooled * (1 - pooled) * (1 + 2 * rows / known)
+        excess = matches - rate * rows
+        return excess / (1 - rate) / rows if excess > (4 * math.sqrt(variance) + 2 if rate else 0) else 0.0
 
 
 def among(hashes: Hashes, ascending: Hashes) -> Flags:
+    if not len(ascending):
+        return np.zeros(len(hashes), bool)
     return np.asarray(ascending.take(ascending.searchsorted(hashes), mode="clip") == hashes)
-
-
-def posted_again(known: Hashes, hashes: Hashes, same_table: bool) -> Flags:
-    """Which rows, in their table's order, are among the `known` ones (ascending) by more than chance.
-
-    `same_table` says that a table of just these rows was learned before.
-    """
-    sketch, matched = Sketch.of(known, most=None), among(hashes, known)
-    if sketch.repeat_rate < ORDINARY_RATE or (same_table and len(hashes) >= 10):
-        return matched
-    # Where identical rows are ordinary, a long run of matches is an old stretch all the same.
-    runs = np.cumsum(~matched)
-    lengths = np.bincount(runs, matched)[runs]
-    again: Flags = matched & (len(hashes) * sketch.repeat_rate**lengths < 1e-3)
-    return matched if sketch.overlap(hashes[~again]) else again

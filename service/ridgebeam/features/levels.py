@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ridgebeam.core.arrays import Floats, Ints
+from ridgebeam.core.arrays import Flags, Floats, Ints
 from ridgebeam.features.block import MISSING, Block, Inputs, Predictor
 from ridgebeam.tables.column import Column
 
@@ -72,6 +72,18 @@ class Levels(Block, frozen=True):
 
         return predict
 
+    def extended(self, columns: Sequence[Column], gaps: Flags, most: int | None) -> "Levels":
+        """With a term for each level that its columns have gained, or for the first `most` of them."""
+        known = {(at, code) for at, code in np.vstack([self.terms, self.references]).tolist()}
+        new = [
+            (at, code)
+            for at in sorted({at for at, _ in known})
+            for code in codes_of(columns[at], gaps[at])
+            if (at, code) not in known
+        ][:most]
+        terms = np.vstack([self.terms, np.array(new, np.intp).reshape(-1, 2)])
+        return Levels(terms, self.references, np.append(self.shares, np.zeros(len(new))))
+
     def owners(self) -> list[tuple[int, ...]]:
         return [(column,) for column in self.terms[:, 0].tolist()]
 
@@ -80,6 +92,10 @@ class Levels(Block, frozen=True):
             f"{columns[at].name}={'(missing)' if code == MISSING else columns[at].levels[code]}"
             for at, code in self.terms.tolist()
         ]
+
+
+def codes_of(category: Column, has_gaps: bool) -> list[int]:
+    return [*range(len(category.levels)), *([int(MISSING)] if has_gaps else [])]
 
 
 def learn_levels(values: Floats, columns: Sequence[int], most: int | None = None) -> Levels:

@@ -57,6 +57,7 @@ class ColumnSummary(Answer):
     reason: str | None = None
     levels: list[str] | None = None
     typical: float | str | None = Field(None, description="What stands in for a missing cell.")
+    spread: float | None = Field(None, description="How far a number, or a date in days, usually varies.")
     default: str | float | bool | None = None
 
 

@@ -15,7 +15,7 @@ from ridgebeam.modeling.plain.search import Choice, Plan, Problem, choose, learn
 from ridgebeam.modeling.plain.trainers import DUAL_TERMS, MATRIX_TERMS, MOST_CELLS, Solved, solver_name
 from ridgebeam.modeling.plain.view import check_raw_sizes
 from ridgebeam.modeling.plain.weights import Weights, settle_weights
-from ridgebeam.modeling.rows.dataset import Dataset, Treatment
+from ridgebeam.modeling.rows.dataset import Dataset, Treat
 from ridgebeam.modeling.rules import Linear
 from ridgebeam.modeling.sample import Sample
 from ridgebeam.schemas.options import FitOptions
@@ -25,7 +25,7 @@ from ridgebeam.tables.column import Column
 _PATH_TERMS = 12
 
 
-def pose_problem(dataset: Dataset, treat: Treatment, options: FitOptions, limits: Limits) -> Problem:
+def pose_problem(dataset: Dataset, treat: Treat, options: FitOptions, limits: Limits) -> Problem:
     """Plan the feature map, and make the one pass over the rows."""
     splitter, held = dataset.intake.splitter, dataset.stream is None
     if options.loss != "squared":

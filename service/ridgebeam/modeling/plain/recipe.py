@@ -6,11 +6,11 @@ import msgspec
 import numpy as np
 
 from ridgebeam.errors import InvalidInput
-from ridgebeam.features.block import MISSING, Block
+from ridgebeam.features.block import Block
 from ridgebeam.features.curves import learn_curves
 from ridgebeam.features.expression import parse
 from ridgebeam.features.inputs import InputSpace
-from ridgebeam.features.levels import Levels
+from ridgebeam.features.levels import Levels, codes_of
 from ridgebeam.features.map import FeatureMap
 from ridgebeam.features.polynomial import Polynomial, count_terms, scales_for
 from ridgebeam.features.terms import Expressions
@@ -63,7 +63,7 @@ def all_levels(space: InputSpace, options: FitOptions) -> Levels:
     anchored = options.intercept != "none"
     for at, column in enumerate(space.columns):
         if column.type == "category":
-            codes = [*range(len(column.levels)), *([int(MISSING)] if space.extent.gaps[at] else [])]
+            codes = codes_of(column, space.extent.gaps[at])
             dropped = options.penalty == "none" and anchored
             references += [(at, code) for code in codes[:dropped]]
             terms += [(at, code) for code in codes[dropped:]]

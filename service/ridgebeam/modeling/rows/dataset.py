@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from ridgebeam.core.arrays import Floats, Ints
+from ridgebeam.core.arrays import Floats, Hashes, Ints
 from ridgebeam.core.moments import Moments
 from ridgebeam.errors import InvalidInput
 from ridgebeam.features.block import Block, Inputs
@@ -23,7 +23,7 @@ from ridgebeam.schemas.options import FitOptions
 from ridgebeam.tables.learning import Learned, Mapper
 from ridgebeam.tables.table import Table
 
-Treatment = Callable[[Sample], Sample]
+Treat = Callable[[Sample], Sample]
 
 
 class Intake(msgspec.Struct, frozen=True):
@@ -47,17 +47,11 @@ class Dataset(NamedTuple):
     groups: Ints | None  # the sets of rows that stay together
     stream: Stream | None
 
-    def gather(self, features: FeatureMap, treat: Treatment) -> Moments:
+    def gather(self, features: FeatureMap, treat: Treat) -> Moments:
         """The moments of each part, over all the rows, after `treat`."""
         if self.stream is None:
             return gather(features, treat(self.sample), self.intake.splitter.count + 1)
-        work = partial(
-            _gather_partition,
-            self.intake,
-            features.blocks,
-            treat,
-            self.stream._replace(partitions=[], mapper=map),
-        )
+        work = partial(_gather_partition, self.intake, features.blocks, treat, self.stream.skipped)
         gathered: Iterable[Moments] = self.stream.mapper(work, self.stream.partitions)
         return reduce(Moments.__add__, gathered)
 
@@ -81,16 +75,12 @@ def check_domain(features: FeatureMap, sample: Sample) -> None:
 
 
 def _gather_partition(
-    intake: Intake, blocks: list[Block], treat: Treatment, stream: Stream, partition: tuple[Table, int]
+    intake: Intake, blocks: list[Block], treat: Treat, skipped: Hashes | None, partition: tuple[Table, int]
 ) -> Moments:
     features, splitter = FeatureMap(blocks), intake.splitter
-    samples = (
-        intake.sample(rows, splitter.by_content(rows))
-        for rows, _ in batches(stream.roles, stream.skipped, partition)
-    )
-    return reduce(
-        Moments.__add__, (gather(features, treat(sample), splitter.count + 1) for sample in samples)
-    )
+    pieces = (rows for rows, _ in batches(intake.roles, partition, skipped))
+    samples = (treat(intake.sample(rows, splitter.by_content(rows))) for rows in pieces)
+    return reduce(Moments.__add__, (gather(features, sample, splitter.count + 1) for sample in samples))
 
 
 def load_dataset(
@@ -117,8 +107,8 @@ def load_dataset(
     space = InputSpace.learn(roles.features, rows.values, parts < splitter.count, scan.extent)
     intake = Intake(roles, space, splitter, _weight_unit(rows.weights, roles))
     dataset = Dataset(intake, scan, intake.sample(rows, parts, bool(scan.extent.gaps.any())), groups, stream)
-    if options.cv == "loo":
-        dataset.require_held("cv=loo")
+    if options.cv == "loo" or options.keep_rows:
+        dataset.require_held("keep_rows=true" if options.keep_rows else "cv=loo")
     return dataset
 
 

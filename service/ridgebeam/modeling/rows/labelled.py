@@ -8,6 +8,7 @@ import numpy as np
 
 from ridgebeam.core.arrays import Flags, Floats, Hashes, Ints
 from ridgebeam.core.hashing import hash_rows
+from ridgebeam.core.sketch import among
 from ridgebeam.errors import InvalidInput
 from ridgebeam.modeling.notices import Notice, notice
 from ridgebeam.tables.column import Column
@@ -26,6 +27,9 @@ class Labelled(NamedTuple):
 
     def take(self, rows: Ints | Flags | slice) -> "Labelled":
         return Labelled._make(None if field is None else field[rows] for field in self)
+
+    def without(self, hashes: Hashes) -> "Labelled":
+        return self.take(~among(self.hashes, hashes))
 
     def links(self) -> list[Hashes]:
         """The hashes that may tie rows together: of their cells, and then of each key that they have."""

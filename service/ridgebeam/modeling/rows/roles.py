@@ -1,15 +1,17 @@
 """What each column of a training table is for."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import msgspec
 
 from ridgebeam.errors import InvalidInput
 from ridgebeam.features.expression import parse
 from ridgebeam.schemas.options import FitOptions
-from ridgebeam.tables.column import CONSTANT, Column
+from ridgebeam.tables.column import CONSTANT, EMPTY, Column
 from ridgebeam.tables.headers import hint
 from ridgebeam.tables.learning import Learned, Mapper, learn_columns
+from ridgebeam.tables.reader import Reader
 from ridgebeam.tables.table import Table, find_column
 
 _ROWS_FOR_AN_ID = 6  # at most, on average
@@ -79,6 +81,22 @@ def assign_roles(table: Table, options: FitOptions, mapper: Mapper) -> tuple[Rol
         target_max=options.target_max,
     )
     return roles, learned, reasons
+
+
+def checked_defaults(
+    table: Table, roles: Roles, reasons: dict[str, str], options: FitOptions
+) -> dict[str, Any]:
+    """Under the columns' own names. A column that turns out to be constant or empty needs none."""
+    if not options.defaults:
+        return {}
+    given = dict(zip(_find(table, options.defaults, "defaults"), options.defaults.values(), strict=True))
+    defaults = {column.name: given[column.name] for column in roles.features if column.name in given}
+    for name in given.keys() - defaults.keys():
+        if reasons[name] not in (CONSTANT, EMPTY):
+            detail = f"defaults cannot apply to {name!r}, which is no feature: it is {reasons[name]}."
+            raise InvalidInput("conflicting_options", detail, column=name)
+    Reader(roles.features, defaults)  # refuses a value that its column cannot take
+    return defaults
 
 
 def _identifiers(learned: Learned, named_like_ids: list[str]) -> Iterator[Column]:

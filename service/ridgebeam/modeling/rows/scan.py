@@ -8,7 +8,6 @@ import numpy as np
 
 from ridgebeam.core.arrays import Floats, Hashes
 from ridgebeam.core.hashing import mix
-from ridgebeam.core.sketch import among
 from ridgebeam.features.inputs import Extent
 from ridgebeam.modeling.notices import Notice, merge_notices
 from ridgebeam.modeling.rows.labelled import (
@@ -57,6 +56,11 @@ class Scan(NamedTuple):
             [links for scan in scans for links in scan.links],
         )
 
+    def sorted_hashes(self) -> Hashes:
+        hashes = np.concatenate(self.hashes)
+        hashes.sort()
+        return hashes
+
 
 def label(
     roles: Roles, read: Callable[[Sequence[Column]], Floats], first_row: int = 0
@@ -89,7 +93,7 @@ class Stream(NamedTuple):
     rows: int
     roles: Roles
     mapper: Mapper
-    skipped: Hashes | None = None  # the rows to pass over, ascending; if empty, all of them
+    skipped: Hashes | None = None  # the rows to pass over, ascending
 
     @classmethod
     def of(cls, table: Table, sizes: Sequence[int], roles: Roles, mapper: Mapper) -> "Stream":
@@ -105,18 +109,13 @@ class Stream(NamedTuple):
 
 
 def batches(
-    roles: Roles, skipped: Hashes | None, partition: tuple[Table, int]
+    roles: Roles, partition: tuple[Table, int], skipped: Hashes | None = None
 ) -> Iterator[tuple[Labelled, list[Notice]]]:
     table, first_row = partition
     reader = cache(Reader)
     for batch in table.batches():
         rows, notices = label(roles, partial(_read, reader, batch), first_row)
-        yield (
-            rows
-            if skipped is None
-            else rows.take(~among(rows.hashes, skipped) if len(skipped) else slice(0)),
-            notices,
-        )
+        yield rows if skipped is None else rows.without(skipped), notices
         first_row += batch.rows
 
 
@@ -128,7 +127,7 @@ def _scan_partition(
     roles: Roles, skipped: Hashes | None, sampled: float, remembered: float, partition: tuple[Table, int]
 ) -> Scan:
     scans = []
-    for rows, notices in batches(roles, skipped, partition):
+    for rows, notices in batches(roles, partition, skipped):
         sample = rows.take(mix(rows.places.astype(np.uint64), 1) < sampled * 2.0**64)
         hashes = rows.hashes[rows.hashes < remembered * 2.0**64]
         links = [own[own < sampled * 2.0**64] for own in rows.links()]

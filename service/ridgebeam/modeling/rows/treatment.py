@@ -7,6 +7,7 @@ from ridgebeam.core.arrays import Flags, Floats
 from ridgebeam.errors import InvalidInput
 from ridgebeam.features.block import Inputs
 from ridgebeam.modeling.notices import Notice, notice
+from ridgebeam.modeling.rows.dataset import Dataset
 from ridgebeam.modeling.rules import Linear
 from ridgebeam.modeling.sample import Sample
 
@@ -54,16 +55,6 @@ class Treatment(msgspec.Struct, frozen=True):
         """The rows that are not set aside, with their targets as given."""
         return rows if self.screen is None else rows.where(self.screen.passes(rows))
 
-    def notices(self, rows: Sample, sampled: bool = False) -> list[Notice]:
-        if self.screen is None or not len(aside := rows.places[~self.screen.passes(rows)]):
-            return []
-        message = (
-            f"Of {'a sample of ' * sampled}{len(rows.target):,} rows, some were set aside: "
-            "the target is so far from that of like rows that it looks like a token price or a gross error. "
-            "Any basis but auto keeps them."
-        )
-        return [notice("set_aside", message, aside)]
-
     def __call__(self, rows: Sample) -> Sample:
         rows = self.on_scale(self.kept(rows))
         return rows if self.trust is None else self.trust(rows)
@@ -76,3 +67,15 @@ class Treatment(msgspec.Struct, frozen=True):
             detail = f"Row {row}: a target of 0 or less has no logarithm. target_min leaves such rows out."
             raise InvalidInput("not_positive", detail, row)
         return rows._replace(target=np.log(rows.target))
+
+
+def set_aside_notices(dataset: Dataset, kept: Sample) -> list[Notice]:
+    rows = dataset.sample
+    if len(kept.target) == len(rows.target):
+        return []
+    message = (
+        f"Of {'a sample of ' if dataset.stream else ''}{len(rows.target):,} rows, some were set aside: "
+        "the target is so far from that of like rows that it looks like a token price or a gross error. "
+        "Any basis but auto keeps them."
+    )
+    return [notice("set_aside", message, np.setdiff1d(rows.places, kept.places, assume_unique=True))]
