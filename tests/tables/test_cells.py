@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from ridgebeam.tables.cells.dates import iso_days, read_dates
-from tests.tables.helpers import as_csv, learned, one_column, refusal, shown
+from tests.tables.helpers import as_csv, as_parquet, learned, one_column, refusal, shown
 
 
 @pytest.mark.parametrize(
@@ -103,12 +103,15 @@ def test_a_json_number_is_never_taken_for_thousands():
     assert shown([{"a": 1.234}, {"a": "1.510.000,5"}])["a"] == [1.234, 1_510_000.5]
 
 
-def test_typed_numbers_equal_their_decimal_text():
-    columns = {
-        "single": pa.array([0.1, 1234.56], pa.float32()),
-        "decimal": pa.array([Decimal("0.10"), Decimal("1234.56")]),
-    }
-    assert shown(pa.table(columns)) == {"single": [0.1, 1234.56], "decimal": [0.1, 1234.56]}
+def test_a_decimal_equals_its_text():
+    assert shown({"a": pa.array([Decimal("0.10"), Decimal("1234.56")])}) == {"a": [0.1, 1234.56]}
+
+
+def test_float32_is_the_same_number_in_an_array_a_frame_and_a_file():
+    x = np.array([0.1, 1234.56, -999.9], np.float32)
+    for source in x, pa.table({"x1": x}), as_parquet({"x1": x}):
+        assert shown(source) == {"x1": x.tolist()}
+        assert shown(source, missing="-999.9") == {"x1": [*x[:2].tolist(), None]}
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,11 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from ridgebeam.errors import InvalidInput
-from ridgebeam.tables.column import UNSEEN
+from ridgebeam.tables.column import UNSEEN, Column
 from ridgebeam.tables.formats.json import JsonTable
 from ridgebeam.tables.learning import learn_columns
 from ridgebeam.tables.reader import Reader
-from tests.tables.helpers import as_csv, as_json, as_json_lines, days, opened, records
+from tests.tables.helpers import as_csv, as_json, as_json_lines, days, opened, records, refusal
 
 TRAINING = """sqft;zip;pool;sold;lift
 1.250,5;02360;ja;13/04/2021;0
@@ -17,6 +17,7 @@ TRAINING = """sqft;zip;pool;sold;lift
 unknown;10312;nein;01/02/2021;1
 """
 COLUMNS = learn_columns(opened(TRAINING, missing="unknown")).columns
+AREA = Column("area", "category", levels=("North", "South"))
 HOUSE = {"sqft": 1000, "zip": 2360, "pool": True, "sold": "2021-03-04", "lift": 1}
 VALUES = [1000, 0, 1, days("2021-03-04"), 1]
 
@@ -105,11 +106,55 @@ def test_no_columns_still_give_the_rows():
 
 
 def test_plain_json_is_never_decoded_untyped(monkeypatch):
-    reader, extra = Reader(COLUMNS), as_json(HOUSE | {"note": "x"})
-    reader.read(opened(extra))
+    reader, house = Reader([*COLUMNS, AREA]), {"area": "South", "note": "at 10:30"} | HOUSE
     monkeypatch.delattr(JsonTable, "decoded")
-    for body in extra, as_json([HOUSE]), as_json({"columns": {name: [cell] for name, cell in HOUSE.items()}}):
-        assert reader.read(opened(body)).values.tolist() == [VALUES]
+    columns = {name: [cell] * 2 for name, cell in house.items()}
+    for body in as_json(house), as_json([house]), as_json({"columns": columns}), as_json_lines(columns):
+        assert reader.read(opened(body)).values[-1].tolist() == [*VALUES, 1]
+
+
+@pytest.mark.parametrize("gap", [None, 0, 499])
+def test_levels_in_json_get_their_codes_in_any_spelling(gap):
+    cells = ["North", "South", " SOUTH", "Nowhere", "NA"] * 100
+    codes = [0, 1, 1, UNSEEN, np.nan] * 100
+    if gap is not None:
+        cells[gap], codes[gap] = None, np.nan
+    for body in as_json(records({"area": cells})), as_json({"columns": {"area": cells}}):
+        assert_array_equal(Reader([AREA]).read(opened(body)).values[:, 0], codes)
+    assert Reader([AREA]).read(opened(b'[{"area": 1}, {"area": true}]')).values.tolist() == [[UNSEEN]] * 2
+
+
+@pytest.mark.parametrize(
+    ("body", "row", "line"),
+    [
+        ('{"a": 1, "a": 2}', 0, None),
+        ('[{"a": 1}, {"a" : 1, "\\u0061" : 2}]', 1, None),
+        ("[" + '{"a": 1}, ' * 9000 + '{"a": 1, "a": 2}]', 9000, None),
+        ('{"rows": [{"a": "$1"}, {"a": 1, "a": 2}]}', 1, None),
+        ('{"columns": {"a": [1], "a": [2]}}', None, None),
+        ('{"rows": [{"a": 1}], "a": 1, "a": 2}', None, None),
+        ('{"rows": [{"a": 1}], "defaults": {"a": 1, "a": 2}}', None, None),
+        ('{"a": "$1"}\n\n{"a": 1, "a": 2}', None, 3),
+    ],
+    ids=range(8),
+)
+def test_a_key_written_twice_is_refused(body, row, line):
+    with pytest.raises(InvalidInput) as caught:
+        Reader([Column("a", "number")]).read(opened(body))
+    for error in caught.value, refusal(body):
+        assert (error.code, error.column, error.row, error.line) == ("duplicate_column", "a", row, line)
+
+
+def test_text_that_looks_like_a_key_is_no_second_key():
+    body = as_json([{"a": 1, "note": '"a": 2, "a" : 3'}] * 200)
+    assert Reader([Column("a", "number")]).read(opened(body)).values.tolist() == [[1]] * 200
+
+
+def test_every_lacking_column_is_named():
+    with pytest.raises(
+        InvalidInput, match=r"'sqft', 'pool', 'sold', 'lift'.*Did you mean 'living sqft in all'"
+    ):
+        read(b'{"zip": 2360, "living sqft in all": 1}')
 
 
 @pytest.mark.parametrize("note", ["plain", "}, {" * 20])

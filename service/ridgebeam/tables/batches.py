@@ -45,14 +45,10 @@ class StreamedTable(Table):
 
     def __init__(self, sources: Sequence[Source], part: range, names: list[str], limits: Limits) -> None:
         super().__init__(limits)
-        self._sources, self._part, self._names = sources, part, names
+        self._sources, self._part, self.names = sources, part, names
         self._rows_before: int | None = None
         self._partitions: list[Table] = []
         self._is_partition = False
-
-    @property
-    def names(self) -> list[str]:
-        return self._names
 
     def rows_before(self) -> int:
         if self._rows_before is None:
@@ -125,7 +121,7 @@ def without_totals(table: ArrowTable, has_foot: bool = True) -> ArrowTable:
     lines, first = table.lines, int(min([*subtotals[:1], *rows[end:]]))
     kept = ArrowTable(table.names, [cells[:end] for cells in columns], table.limits)
     kept.lines, kept.separator = lambda row: lines(int(rows[row])) if lines else None, table.separator
-    message = f"Left out {count} row(s) of totals or notes, first on line {table.locate(first)[1]}."
+    message = f"Rows of totals or notes are left out, the first on line {table.locate(first)[1]}."
     kept.warnings = [*table.warnings, {"code": "totals_row", "message": message, "count": count}]
     return kept
 

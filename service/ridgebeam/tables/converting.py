@@ -1,15 +1,14 @@
 """From one column's cells to its values, and why a cell has none."""
 
 import re
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import pyarrow as pa
 
 from ridgebeam.core.arrays import Floats
+from ridgebeam.core.threads import across_cores
 from ridgebeam.errors import InvalidInput
 from ridgebeam.tables.cells.dates import DOTTED, read_dates
 from ridgebeam.tables.cells.levels import LevelLookup
@@ -27,12 +26,10 @@ _YES_NO = LevelLookup(Column("", "category", levels=("no", "yes"), yes_no=True))
 _WHOLE_PROOFS: WeakKeyDictionary[Table, dict[int, set[str]]] = WeakKeyDictionary()
 
 
-def across_columns(work: Callable[[int], T], indices: Iterable[int], table: Table) -> list[T]:
-    """Arrow and NumPy let go of the interpreter, so the long columns of a text file share the cores."""
-    if table.rows < 20_000 or table.separator is None:
-        return list(map(work, indices))
-    with ThreadPoolExecutor(min(pa.cpu_count(), 8)) as pool:
-        return list(pool.map(work, indices))
+def across_columns(work: Callable[[int], T], indices: Sequence[int], table: Table) -> list[T]:
+    """Arrow and NumPy let go of the interpreter on long columns. A cell of text costs ten floats."""
+    long_text = table.rows >= 20_000 and table.separator is not None
+    return across_cores(work, indices, 10 * table.rows * len(indices) * long_text)
 
 
 def missing_marks(table: Table, stored: tuple[str, ...] = ()) -> tuple[str, ...]:

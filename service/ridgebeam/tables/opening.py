@@ -41,8 +41,10 @@ def open_table(
     """`source` is bytes, a path, a list of paths, a frame, records, a record, columns, (X, y) or an array."""
     reading = _reading(options)
     files: list[File] = []
-    if type(source) is bytes and _is_plain_json(source, limits):  # one row has no time to spare
-        table = open_json(source, limits)
+    if type(source) is bytes and source.startswith((b"{", b"[{")) and _is_small(source, limits):
+        # One row has no time to spare, and JSON Lines in one piece can be decoded typed.
+        lines = source[:1] == b"{" and is_json_lines(source)
+        table = JsonTable(source, "lines", limits) if lines else open_json(source, limits)
     elif files := _files(source, limits):
         table = _open_files(files, reading, limits, content_type)
     else:
@@ -67,10 +69,8 @@ def envelope_options(source: bytes | Path, limits: Limits) -> dict[str, Any]:
     return open_json(as_utf8(file.document()), limits).options
 
 
-def _is_plain_json(body: bytes, limits: Limits) -> bool:
-    if len(body) > limits.max_document_bytes:
-        return False
-    return body[:2] == b"[{" or (body[:1] == b"{" and not is_json_lines(body))
+def _is_small(body: bytes, limits: Limits) -> bool:
+    return len(body) <= limits.max_document_bytes and len(body) <= limits.max_held_cells
 
 
 def _files(source: Any, limits: Limits) -> list[File]:
@@ -96,7 +96,7 @@ def _open_object(source: Any, limits: Limits) -> Table:
             return from_columns(source, limits)
         with suppress(TypeError, ValueError, RecursionError):  # one record is read soonest as JSON
             if msgspec.json.decode(body := msgspec.json.encode(source)) == source:
-                return JsonTable(body, "lines", limits)
+                return JsonTable(body, "record", limits)
         return from_records([source], limits)
     if is_frame(source):
         return from_frame(source, limits)

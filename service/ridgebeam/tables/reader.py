@@ -1,5 +1,6 @@
 """From a table to a matrix of values, by what was learned about its columns."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
@@ -18,8 +19,8 @@ from ridgebeam.tables.cells.text import hashes
 from ridgebeam.tables.column import UNSEEN, Column
 from ridgebeam.tables.converting import Quantities, across_columns, missing_marks
 from ridgebeam.tables.formats.json import JsonTable
-from ridgebeam.tables.formats.memory import ArrayTable, from_records
-from ridgebeam.tables.table import Table, check_columns, find_column, name_key, quoted, suggestion
+from ridgebeam.tables.formats.memory import from_records
+from ridgebeam.tables.table import Table, find_column, listed, name_key, quoted, suggestion, tidy_names
 from ridgebeam.tables.typed_json import TypedJson
 
 _LAYOUTS_KEPT = 4  # of each JSON shape
@@ -36,8 +37,12 @@ class Reader:
         self.columns = columns
         self._names = [column.name for column in columns]
         self._lookups = {n: LevelLookup(c) for n, c in enumerate(columns) if c.type == "category"}
-        self._plain_numbers = all(column.type == "number" and not column.missing for column in columns)
-        self._typed: dict[str, list[TypedJson]] = {}
+        self._numbers = [n for n, column in enumerate(columns) if column.type == "number"]
+        self._plain = not any(columns[n].missing or columns[n].convention == "," for n in self._numbers)
+        # A mark such as -999 may stand among JSON numbers, which the typed way takes as they are.
+        marked = any(map(str.isdigit, "".join(mark for column in columns for mark in column.missing)))
+        self._typable = bool(columns) and not marked and all(column.type != "text" for column in columns)
+        self._typed: dict[str, list[TypedJson]] = defaultdict(list)
         self._defaults: dict[int, float] = {}
         for name, cell in defaults.items():
             index = find_column(self._names, name, "named in defaults")
@@ -49,39 +54,29 @@ class Reader:
 
     def read(self, table: Table, *, allow_missing: bool = False, skip_bad: bool = False) -> Rows:
         """The values of a held table. Under `skip_bad`, a row with a bad cell is a problem, not an error."""
-        values, unmarked = None, not table.reading.missing
-        if unmarked and isinstance(table, JsonTable):
-            values = self._read_typed(table, allow_missing)
-        elif unmarked and isinstance(table, ArrayTable) and table.finite and self._plain_numbers:
-            places = self._places(table.names, allow_missing)
-            values = None if None in places else table.take(places)  # type: ignore[arg-type]
-        if values is None:
-            return self._read_cells(table, allow_missing, skip_bad)
-        return Rows(self._with_defaults(values) if self._defaults else values, [])
+        if isinstance(table, JsonTable) and (values := self._read_typed(table, allow_missing)) is not None:
+            return Rows(self._with_defaults(values), [])
+        return self._read_cells(table, allow_missing, skip_bad)
 
     def _read_typed(self, table: JsonTable, allow_missing: bool) -> Floats | None:
-        """By the keys that earlier requests had, or else by the model's own names."""
-        if table.shape not in self._typed:
-            self._typed[table.shape] = []
-            self._expect(self._names, table)
-        for typed in self._typed[table.shape]:
+        """By the keys that earlier requests had, or else by those of its first row."""
+        if not self._typable or table.reading.missing:
+            return None
+        known = self._typed[table.shape]
+        for typed in known:
             if (allow_missing or typed.complete) and (values := typed.read(table)) is not None:
                 return values
-        self._expect(table.names, table)
-        return None
-
-    def _expect(self, names: list[str], table: JsonTable) -> None:
-        known = self._typed[table.shape]
-        if any(typed.names == set(names) for typed in known) or not self.columns:
-            return
-        if any(c.type == "text" or any(map(str.isdigit, "".join(c.missing))) for c in self.columns):
-            return
-        check_columns(len(names), table.limits)
-        places = self._places(names, allow_missing=True)
-        with suppress(ValueError):  # a name that needs escaping
+        names = table.first_keys()
+        if not names or any(typed.names == set(names) for typed in known):
+            return None
+        places = self._places(tidy_names(names, table.limits), allow_missing=True)
+        try:
             typed = TypedJson(self.columns, self._lookups, names, places, table)
-            typed.complete = all(place is not None or n in self._defaults for n, place in enumerate(places))
-            self._typed[table.shape] = [typed, *known[: _LAYOUTS_KEPT - 1]]
+        except ValueError:  # a name that needs escaping
+            return None
+        typed.complete = all(place is not None or n in self._defaults for n, place in enumerate(places))
+        self._typed[table.shape] = [typed, *known[: _LAYOUTS_KEPT - 1]]
+        return typed.read(table) if allow_missing or typed.complete else None
 
     def _places(self, names: list[str], allow_missing: bool) -> list[int | None]:
         exact = dict(zip(names, range(len(names)), strict=True))
@@ -94,9 +89,8 @@ class Reader:
         if lacking and not allow_missing:
             spare = [names[place] for place in sorted(set(range(len(names))).difference(places))]
             hint = suggestion(spare, lacking[0], listing=False)
-            more = f" and {len(lacking) - 1} more" if lacking[1:] else ""
             detail = (
-                f"The model needs the column {quoted(lacking[0])}{more}, which the table lacks.{hint} "
+                f"The model needs {listed(lacking)}, which the table lacks.{hint} "
                 "To treat what is lacking as missing values, say allow_missing=true."
             )
             raise InvalidInput("missing_column", detail, column=lacking[0])
@@ -104,7 +98,12 @@ class Reader:
 
     def _read_cells(self, table: Table, allow_missing: bool, skip_bad: bool) -> Rows:
         places = self._places(table.names, allow_missing)
-        values = np.empty((len(self.columns), table.rows))
+        plain = self._read_plain(table, places)
+        if plain is not None and len(self._numbers) == len(places):
+            return Rows(self._with_defaults(plain), [])
+        values, pending = np.empty((len(places), table.rows)), list(range(len(places)))
+        if plain is not None:
+            values[self._numbers], pending = plain.T, sorted(set(pending) - set(self._numbers))
 
         def start(index: int) -> Quantities | None:
             column, place = self.columns[index], places[index]
@@ -121,7 +120,7 @@ class Reader:
                 return Quantities(table, place, column)
             return None
 
-        started = {n: q for n, q in enumerate(across_columns(start, range(len(places)), table)) if q}
+        started = {n: q for n, q in zip(pending, across_columns(start, pending, table), strict=True) if q}
         departures: dict[str, set[str]] = {"number": set(), "date": set()}
         for quantities in started.values():
             departures[quantities.column.type] |= quantities.proven - {quantities.column.convention}
@@ -136,16 +135,25 @@ class Reader:
             rows = np.flatnonzero(~(read | quantities.readings.blank))
             return dict.fromkeys(rows[: None if skip_bad else 1].tolist(), quantities)
 
-        bad = reduce(ior, across_columns(settle, started, table)[::-1], dict[int, Quantities]())
+        bad = reduce(ior, across_columns(settle, list(started), table)[::-1], dict[int, Quantities]())
         skipped = sorted(bad)
         if skipped and not skip_bad:
             raise bad[skipped[0]].problem(skipped[0])
-        filled = self._with_defaults(values.T) if self._defaults else values.T
+        filled = self._with_defaults(values.T)
         if skipped:
             filled[skipped] = np.nan
         return Rows(filled, [bad[row].problem(row) for row in skipped], skipped)
 
+    def _read_plain(self, table: Table, places: list[int | None]) -> Floats | None:
+        """All the columns of numbers together, where nothing can make 1.250 other than one and a quarter."""
+        found = [place for n in self._numbers if (place := places[n]) is not None]
+        if table.separator == ";" or table.reading.missing or table.reading.decimal:
+            return None
+        return table.plain_numbers(found) if self._plain and len(found) == len(self._numbers) else None
+
     def _with_defaults(self, values: Floats) -> Floats:
+        if not self._defaults:
+            return values
         fill = np.full(len(self.columns), np.nan)
         fill[list(self._defaults)] = list(self._defaults.values())
         return np.where(np.isnan(values), fill, values)

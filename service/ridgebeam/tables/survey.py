@@ -108,7 +108,7 @@ def survey_table(table: Table, thorough: Mapping[int, Thorough]) -> TableSurvey:
     most = max(2 * table.limits.max_levels, 100_000)
 
     def survey_batch(batch: Table) -> TableSurvey:
-        surveys = across_columns(lambda index: _survey(batch, index, thorough[index], most), thorough, batch)
+        surveys = across_columns(lambda n: _survey(batch, n, thorough[n], most), list(thorough), batch)
         return TableSurvey([batch.rows], dict(zip(thorough, surveys, strict=True)), [], most)
 
     survey = reduce(TableSurvey.merge, map(survey_batch, table.batches()), TableSurvey([], {}, [], most))

@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ridgebeam.core.arrays import Floats
 from ridgebeam.errors import InvalidInput, TooLarge
 from ridgebeam.schemas.options import ReadOptions
 from ridgebeam.settings import Limits
-from ridgebeam.tables.cells.numbers import read_numbers
+from ridgebeam.tables.cells.numbers import plain_floats, read_numbers
 from ridgebeam.tables.cells.readings import Readings
 from ridgebeam.tables.cells.text import Cells, as_text, is_text, joined
 
@@ -22,6 +23,8 @@ NO_OPTIONS = ReadOptions.model_construct()
 class Table:
     """Rows with named columns. Only a held table has `rows` and cells; any table has held batches."""
 
+    names: list[str]
+    rows: int
     held = True
     reading = NO_OPTIONS
     default_target: str | None = None
@@ -32,14 +35,6 @@ class Table:
         self.options: dict[str, Any] = {}
         self.warnings: list[dict[str, Any]] = []
         self._numbers: dict[tuple[int, tuple[str, ...]], Readings] = {}
-
-    @property
-    def names(self) -> list[str]:
-        raise NotImplementedError
-
-    @property
-    def rows(self) -> int:
-        raise NotImplementedError
 
     def column(self, index: int) -> Cells:
         raise NotImplementedError
@@ -71,6 +66,16 @@ class Table:
             self._numbers[index, marks] = read_numbers(self.column(index), marks, self.reading.decimal)
         return self._numbers[index, marks]
 
+    def plain_numbers(self, indices: list[int]) -> Floats | None:
+        """These columns at one stroke, if they are all plain numbers and that is quicker than one by one."""
+        if self.rows > 1000 or self._numbers or self.whole() is not self:
+            return None
+        columns = [joined(self.column(index)) for index in indices]
+        if len({cells.type for cells in columns}) != 1:
+            return None
+        values = plain_floats(pa.concat_arrays(columns))
+        return None if values is None or np.isinf(values).any() else values.reshape(len(indices), -1).T
+
     def error(self, code: str, row: int, name: str, cause: str) -> InvalidInput:
         row, line = self.locate(row)
         where = f"Row {row}" if line is None else f"Row {row} (line {line})"
@@ -93,19 +98,12 @@ class ArrowTable(Table):
         lines: Callable[[int], int | None] | None = None,
     ) -> None:
         super().__init__(limits)
-        self._names, self._columns, self.lines = tidy_names(names, limits), columns, lines
-        if len(sizes := dict(zip(map(len, columns), self._names, strict=True))) > 1:
+        self.names, self._columns, self.lines = tidy_names(names, limits), columns, lines
+        if len(sizes := dict(zip(map(len, columns), self.names, strict=True))) > 1:
             ends = ", ".join(f"{quoted(sizes[n])} has {n}" for n in (min(sizes), max(sizes)))
             raise InvalidInput("ragged_columns", f"The columns differ in length: {ends}.")
+        self.rows = max(sizes, default=0)
         check_rows(self.rows, limits)
-
-    @property
-    def names(self) -> list[str]:
-        return self._names
-
-    @property
-    def rows(self) -> int:
-        return len(self._columns[0]) if self._columns else 0
 
     def column(self, index: int) -> Cells:
         return self._columns[index]
@@ -126,6 +124,10 @@ class ArrowTable(Table):
 
 def quoted(text: str) -> str:
     return repr(text if len(text) <= 80 else text[:77] + "...")
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    return ", ".join(map(quoted, names[:most])) + (f" and {len(names) - most:,} more" if names[most:] else "")
 
 
 def name_key(name: str) -> str:
@@ -162,10 +164,11 @@ def find_column(names: Sequence[str], wanted: str, role: str) -> int:
 
 
 def suggestion(names: Sequence[str], wanted: str, listing: bool = True) -> str:
-    by_key = {name_key(name[:80]): name for name in names}
-    for near in difflib.get_close_matches(name_key(wanted[:80]), by_key, 1):
-        return f" Did you mean {quoted(by_key[near])}?"
-    return f" It has {', '.join(map(quoted, names[:8]))}{', ...' if names[8:] else '.'}" if listing else ""
+    by_key, key = {name_key(name[:80]): name for name in names}, name_key(wanted[:80])
+    near = difflib.get_close_matches(key, by_key, 1) or [name for name in by_key if key[2:] and key in name]
+    if near:
+        return f" Did you mean {listed([by_key[name] for name in near], 3)}?"
+    return f" It has {listed(names)}." if listing else ""
 
 
 def check_columns(columns: int, limits: Limits) -> None:
@@ -187,6 +190,11 @@ def check_grid(rows: int, columns: int, limits: Limits) -> None:
             f"The table spans {rows:,} rows and {columns:,} columns; the limit is {limit:,} cells "
             "(a sixteenth of max_document_bytes). Send it as CSV or Parquet.",
         )
+
+
+def given_twice(name: str, row: int | None = None, line: int | None = None) -> InvalidInput:
+    where = f"Line {line}" if line else "The JSON" if row is None else f"Row {row}"
+    return InvalidInput("duplicate_column", f"{where} gives {quoted(name)} twice.", row, name, line)
 
 
 def no_rows() -> InvalidInput:

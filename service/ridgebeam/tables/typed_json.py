@@ -6,8 +6,8 @@ every format shares then read the table, or say what is wrong with it.
 
 import math
 import re
-import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from enum import Enum
 from functools import reduce
 from operator import iadd
 from types import GenericAlias
@@ -21,7 +21,7 @@ from ridgebeam.core.arrays import Floats
 from ridgebeam.tables.cells.dates import iso_days
 from ridgebeam.tables.cells.levels import LevelLookup
 from ridgebeam.tables.column import Column
-from ridgebeam.tables.formats.json import JsonTable
+from ridgebeam.tables.formats.json import JsonTable, check_keys
 
 _SLICE_BYTES = 1 << 16
 _BETWEEN_RECORDS = re.compile(rb"\},\s*\{")
@@ -40,62 +40,84 @@ class TypedJson:
         places: Sequence[int | None],
         table: JsonTable,
     ) -> None:
-        text = Annotated[str, msgspec.Meta(max_length=table.limits.max_cell_length)]
-        kinds: dict[str, Any] = {"number": float | None, "date": text | None}
-        kinds["category"] = text | int | float | None
-        anything = kinds["category"] | bool
-        self._by_column = table.shape == "columns"
-        self.names = set(names)
-        types = [anything if c.yes_no and c.levels else kinds[c.type] for c in columns]
-        extras = [(place, anything) for place in set(range(len(names))).difference(places)]
-        self._width, self._has_extras = len(columns), bool(extras)
+        self.names, self._width = set(names), len(columns)
+        longest = table.limits.max_cell_length
+        text: Any = Annotated[str, msgspec.Meta(max_length=longest)]
+        # msgspec finds a key soonest when the fields are in the request's order.
+        order = sorted(range(len(columns)), key=lambda index: places[index] or 0)
+        self._back = None if order == sorted(order) else np.argsort(order)
+        self._converters: dict[int, Callable[[Any], float]] = {}
+        members: list[tuple[int | None, Any]] = []
+        for at, index in enumerate(order):
+            column, kind = columns[index], float
+            if column.type == "date":
+                kind, self._converters[at] = text, _date
+            elif index in lookups and lookups[index].worded:
+                kind = _codes(lookups[index], longest)
+            elif index in lookups:
+                kind = text | int | float | (bool if column.yes_no else None)
+                self._converters[at] = lookups[index].__getitem__
+            members.append((places[index], kind))
+        members += [(place, text | float | bool) for place in sorted(set(range(len(names))) - set(places))]
+        self._has_extras = len(members) > len(columns)
+
         fields: list[Any] = []
-        keys: dict[str, str] = {}
-        for number, (place, kind) in enumerate([*zip(places, types, strict=True), *extras]):
+        for at, (place, kind) in enumerate(members):
             if place is None:
-                fields.append((f"f{number}", None, None))
+                fields.append((f"f{at}", None, msgspec.field(default=None, name=f"\x7f{at}")))
             else:
-                fields.append((f"f{number}", GenericAlias(list, kind) if self._by_column else kind))
-            keys[f"f{number}"] = f"\x7f{number}" if place is None else names[place]
-        row = msgspec.defstruct("R", fields, rename=keys, kw_only=True, forbid_unknown_fields=True, gc=False)
+                cells = GenericAlias(list, kind | None) if table.shape == "columns" else kind | None
+                fields.append((f"f{at}", cells, msgspec.field(name=names[place])))
+        row = msgspec.defstruct("Row", fields, kw_only=True, forbid_unknown_fields=True, gc=False)
         decoder = msgspec.json.Decoder(GenericAlias(list, row) if table.shape == "records" else row)
-        self._decode: Any = decoder.decode_lines if table.shape == "lines" else decoder.decode
-        self._converters: dict[int, Callable[[Any], float]] = {
-            index: lookups[index].__getitem__ if column.type == "category" else _date
-            for index, column in enumerate(columns)
-            if column.type != "number"
-        }
+        self._decode: Any = decoder.decode if table.shape in ("records", "columns") else decoder.decode_lines
 
     def read(self, table: JsonTable) -> Floats | None:
+        body, by_column = table.body, table.shape == "columns"
         try:
-            if self._by_column:
-                values = self._from_columns(astuple(self._decode(table.body)))
-            elif len(table.body) < _SLICE_BYTES or table.shape == "lines":
-                values = self._from_records(self._decode(table.body))
+            if by_column:
+                values = self._from_columns(astuple(self._decode(body)))
+            elif len(body) < _SLICE_BYTES or table.shape != "records":
+                values = self._from_records(self._decode(body))
             else:
-                values = np.vstack(
-                    [self._from_records(self._decode(s)) for s in _slices(memoryview(table.body))]
-                )
+                values = np.vstack([self._from_records(self._decode(s)) for s in _slices(memoryview(body))])
         except (ValueError, RecursionError):
             return None
-        return values if 0 < len(values) <= table.limits.max_rows else None
+        if not 0 < len(values) <= table.limits.max_rows:
+            return None
+        check_keys(body, table.shape, len(self.names) * (1 if by_column else len(values)))
+        return values if self._back is None else values.take(self._back, axis=1)
 
     def _from_records(self, records: list[Any]) -> Floats:
         width = self._width
         rows = map(astuple, records)
         cells: list[Any] = reduce(iadd, (row[:width] for row in rows) if self._has_extras else rows, [])
-        for index, convert in self._converters.items():
-            cells[index::width] = map(convert, cells[index::width])
+        for at, convert in self._converters.items():
+            cells[at::width] = map(convert, cells[at::width])
         return _floats(cells).reshape(len(records), width)
 
     def _from_columns(self, columns: tuple[Any, ...]) -> Floats:
         (rows,) = {len(cells) for cells in columns if cells is not None}
         values = np.full((self._width, rows), np.nan)
-        for index, cells in enumerate(columns[: self._width]):
+        for at, cells in enumerate(columns[: self._width]):
             if cells is not None:
-                convert = self._converters.get(index)
-                values[index] = _floats(list(map(convert, cells)) if convert else cells)
+                convert = self._converters.get(at)
+                values[at] = _floats(list(map(convert, cells)) if convert else cells)
         return values.T
+
+
+def _codes(lookup: LevelLookup, longest: int) -> Any:
+    """A type that msgspec decodes from a level to its code, with no string made on the way."""
+
+    class Codes(Enum):
+        @classmethod
+        def _missing_(cls, cell: Any) -> float | None:
+            return lookup[cell] if len(cell) <= longest else None
+
+    # msgspec hands over whatever this table holds, and real members are slow to make and to unwrap.
+    known: dict[Any, Any] = {level: lookup[level] for level in ("", *lookup.levels) if len(level) <= longest}
+    Codes._value2member_map_.update(known)
+    return Codes
 
 
 def _slices(body: memoryview) -> Iterator[bytes]:
@@ -108,10 +130,10 @@ def _slices(body: memoryview) -> Iterator[bytes]:
 
 
 def _floats(cells: list[float | None]) -> Floats:
-    try:
-        return np.frombuffer(struct.Struct(f"{len(cells)}d").pack(*cells))  # three times as fast as NumPy
-    except struct.error:
-        return np.fromiter(cells, float, len(cells))
+    """MessagePack unwraps floats far sooner than NumPy. Each is a tag and eight bytes; a null is one byte."""
+    if len(cells) > 100 and (header := len(packed := msgspec.msgpack.encode(cells)) - 9 * len(cells)) > 0:
+        return np.ndarray(len(cells), ">f8", packed, header + 1, 9).astype(float)
+    return np.fromiter(cells, float, len(cells))
 
 
 def _date(cell: str | None) -> float:

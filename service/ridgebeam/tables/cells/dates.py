@@ -1,7 +1,7 @@
 """Dates and times, as days since 1970-01-01 UTC. A time with no zone is taken as UTC."""
 
 import re
-from datetime import UTC, datetime
+from datetime import datetime
 
 import numpy as np
 import pyarrow as pa
@@ -10,10 +10,12 @@ from ridgebeam.core.arrays import Floats, Ints
 from ridgebeam.tables.cells.readings import Readings
 from ridgebeam.tables.cells.shapes import Digits, Shapes
 from ridgebeam.tables.cells.text import Cells, as_text, is_date
+from ridgebeam.tables.column import EPOCH
 
 DOTTED = r"^\s*\d\d?\."  # those who write 03.04.2021 put the day first; with slashes there is no telling
 
 _DAY = 86_400
+_EPOCH_WITH_NO_ZONE = EPOCH.replace(tzinfo=None)
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:n]: month for month, name in enumerate(_MONTH_NAMES.split(), 1) for n in (3, 4, 9)}
 _ZONES = {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
@@ -66,7 +68,7 @@ def iso_days(cell: str) -> float:
     if not _ISO.fullmatch(cell):
         raise ValueError(cell)
     moment = datetime.fromisoformat(cell)
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / _DAY
+    return (moment - (EPOCH if moment.tzinfo else _EPOCH_WITH_NO_ZONE)).total_seconds() / _DAY
 
 
 def _form(shape: str) -> re.Match[str] | None:

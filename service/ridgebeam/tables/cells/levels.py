@@ -3,7 +3,6 @@
 import math
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
@@ -60,11 +59,12 @@ def is_yes_no(keys: set[str]) -> bool:
 def gather_levels(counts: Mapping[str, int], column: Column) -> tuple[str, ...]:
     """The column's levels, then the new ones among these spellings: numbers by size, then words."""
     known = LevelLookup(column)
-    spellings: dict[str, Counter[str]] = {}
+    spellings: dict[str, dict[str, int]] = {}
     for text, count in counts.items():
-        if known[text] == UNSEEN:
+        if (key := known.key(text)) not in known.places:
             shown = unicodedata.normalize("NFC", " ".join(text.split())).removesuffix(EXACT)
-            spellings.setdefault(known.key(text), Counter())[shown] += count
+            tally = spellings.setdefault(key, {})
+            tally[shown] = tally.get(shown, 0) + count
     keys = sorted(spellings, key=lambda key: (float(key) if _NUMERAL.fullmatch(key) else math.inf, key))
     return column.levels + tuple(max(sorted(spellings[key]), key=spellings[key].__getitem__) for key in keys)
 
@@ -74,9 +74,15 @@ class LevelLookup(dict[Any, float]):
 
     def __init__(self, column: Column) -> None:
         self._yes_no, self._zip = column.yes_no, re.search("zip|post", column.name.lower())
-        self._places = dict.fromkeys([*_MISSING_KEYS, *map(level_key, column.missing)], math.nan)
+        self.levels = column.levels
+        self.places = dict.fromkeys([*_MISSING_KEYS, *map(level_key, column.missing)], math.nan)
         for place, level in enumerate(column.levels):
-            self._places.setdefault(self.key(level), float(place))
+            self[level] = self.places.setdefault(self.key(level), float(place))
+
+    @property
+    def worded(self) -> bool:
+        """Whether only text can name a level."""
+        return not self._yes_no and not any(map(_NUMERAL.fullmatch, self.places))
 
     def key(self, text: str) -> str:
         key = level_key(re.sub(r"^(\s*\d{5})-\d{4}\s*$", r"\1", text) if self._zip else text)
@@ -84,8 +90,8 @@ class LevelLookup(dict[Any, float]):
 
     def __missing__(self, cell: Any) -> float:
         text = cell_text(cell) or ""
-        value = self._places.get(self.key(text), UNSEEN)
-        if len(self) < len(self._places) + _REMEMBERED and len(text) < 200:
+        value = self.places.get(self.key(text), UNSEEN)
+        if len(self) < len(self.places) + _REMEMBERED and len(text) < 200:
             self[cell] = value
         return value
 

@@ -27,19 +27,18 @@ _DIGITS = {
     for mark, group in ((".", ","), (",", r"\."))
 }
 _SURELY_A_POINT = re.compile(r"[-+]?(?:0?\.\d+|\d{4,}\.\d+|\d+\.(?:\d\d?|\d{4,}))")
-_POINT_OR_THOUSANDS = re.compile(r"[-+]?(?:[1-9]\d{0,2}\.\d{3}|\d+)")
 _HEAD = 128
 
 
 def read_numbers(cells: Cells, marks: tuple[str, ...], decimal: str | None = None) -> Readings:
     """`decimal` is the mark that the user insists on, if any."""
-    if is_number(cells.type):
-        readings = Readings.certain(_floats(cells))
-    else:
-        readings = (decimal != "," and _read_plain(cells)) or _read_shapes(cells, marks)
+    readings = _read_plain(cells, decimal) or _read_shapes(cells, marks)
     for mark in marks:
-        with suppress(ValueError):
-            readings = readings.without((readings.first == float(mark)) | (readings.second == float(mark)))
+        with suppress(ValueError), np.errstate(over="ignore"):
+            number, values = float(mark), readings.first
+            if np.array_equal(values, values.astype(np.float32), equal_nan=True):
+                number = float(np.float32(number))  # float32 cells hold -999.9 only roughly
+            readings = readings.without((values == number) | (readings.second == float(mark)))
     return readings
 
 
@@ -52,31 +51,29 @@ def usual_decimal(cell: str, separator: str | None) -> str | None:
     return "." if separator in ((",", None) if "," in cell else (",", "\t", "|", None)) else None
 
 
-def _floats(cells: Cells) -> Floats:
+def plain_floats(cells: Cells) -> Floats | None:
+    """Typed numbers, or text that is all plain numbers, if any dot is a decimal point."""
     if pa.types.is_decimal(cells.type):  # by way of text, which rounds correctly
         cells = cells.cast(pa.string())
-    values: Floats = np.asarray(cells.cast(pa.float64(), safe=False))
-    if cells.type != pa.float32():
-        return values
-    with np.errstate(all="ignore"):  # a float32 0.1 stands for 0.1, not 0.10000000149
-        scale = 10.0 ** np.maximum(6 - np.floor(np.log10(np.abs(values))), 0)
-        short = np.rint(values * scale) / scale
-        return np.where(short.astype(np.float32) == values, short, values)
-
-
-def _read_plain(cells: Cells) -> Readings | None:
-    """The quick way, for text that is all plain numbers."""
-    if not is_text(cells.type):
+    if not (is_number(cells.type) or is_text(cells.type)):
         return None
     try:
-        cells[:8].cast(pa.float64())  # a cast is slow to fail
-        values = np.asarray(cells.cast(pa.float64()))
+        if is_text(cells.type):
+            cells[:8].cast(pa.float64())  # a cast is slow to fail
+        return np.asarray(cells.cast(pa.float64(), safe=False))
     except pa.ArrowInvalid:
         return None
+
+
+def _read_plain(cells: Cells, decimal: str | None) -> Readings | None:
+    """The quick way, where the first cells or the lack of any dot settle the decimal mark."""
+    typed = is_number(cells.type)
+    if (decimal == "," and not typed) or (values := plain_floats(cells)) is None:
+        return None
+    if typed:
+        return Readings.certain(values)
     if any(_SURELY_A_POINT.fullmatch(cell.as_py() or "") for cell in cells[:_HEAD]):
         return Readings(values, np.broadcast_to(np.nan, len(values)), np.isnan(values))
-    if len(cells) == 1 and _POINT_OR_THOUSANDS.fullmatch(cell := cells[0].as_py() or ""):
-        return Readings(values, np.array([float(cell.replace(".", ""))]), np.isnan(values))
     return None if b"." in text_bytes(as_text(cells))[0] else Readings.certain(values)
 
 

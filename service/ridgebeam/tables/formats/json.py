@@ -3,73 +3,105 @@
 import json
 import math
 import re
+from collections import Counter
+from functools import cached_property
 from typing import Any, Literal
 
 import msgspec
+import numpy as np
 
 from ridgebeam.errors import InvalidInput
 from ridgebeam.settings import Limits
 from ridgebeam.tables.cells.text import Cells
 from ridgebeam.tables.formats.memory import check_depth, from_columns, from_records, from_xy, too_deep
 from ridgebeam.tables.formats.streams import as_utf8
-from ridgebeam.tables.table import ArrowTable, Table, no_rows, quoted
+from ridgebeam.tables.table import ArrowTable, Table, given_twice, no_rows, quoted
 
-Shape = Literal["records", "lines", "columns"]
+Body = bytes | msgspec.Raw
+Shape = Literal["records", "record", "lines", "columns"]
 
 STARTS_JSON = re.compile(rb"(?:(?:```|//).*+)?\s*+(?:\{|\[\s*(?:[-\d\"{\[\]]|null|$))")
 _ARRAY = re.compile(rb"\s*\[")
 _SECOND_LINE = re.compile(rb"\s*\{")
 _FAULTS = (msgspec.DecodeError, RecursionError, UnicodeDecodeError)
 _ANY = msgspec.json.Decoder()
-_KEYS = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_RAW = msgspec.json.Decoder(msgspec.Raw)
+_RAW_ARRAY = msgspec.json.Decoder(list[msgspec.Raw])
+
+
+class _Key:
+    """No two are equal, so a key that is written twice is kept twice."""
+
+    def __init__(self, _: type, name: str) -> None:
+        self.name = name
+
+
+_MEMBERS = msgspec.json.Decoder(dict[_Key, msgspec.Raw], dec_hook=_Key)
 
 
 class JsonTable(Table):
-    def __init__(self, body: bytes | msgspec.Raw, shape: Shape, limits: Limits) -> None:
+    def __init__(self, body: Body, shape: Shape, limits: Limits) -> None:
         super().__init__(limits)
         self.body, self.shape = body, shape
-        self._decoded: ArrowTable | None = None
 
-    @property
-    def names(self) -> list[str]:
-        return self.decoded().names
+    @cached_property
+    def names(self) -> list[str]:  # type: ignore[override]
+        return self.decoded.names
 
-    @property
-    def rows(self) -> int:
-        return self.decoded().rows
+    @cached_property
+    def rows(self) -> int:  # type: ignore[override]
+        return self.decoded.rows
 
     def column(self, index: int) -> Cells:
-        return self.decoded().column(index)
+        return self.decoded.column(index)
 
+    def locate(self, row: int) -> tuple[int, int | None]:
+        return self.decoded.locate(row)
+
+    def first_keys(self) -> list[str]:
+        """As they are written, found without decoding any cell."""
+        try:
+            return list(_members(_objects(self.body, self.shape)[0], None if self.shape == "columns" else 0))
+        except (*_FAULTS, IndexError):
+            return []
+
+    @cached_property
     def decoded(self) -> ArrowTable:
-        if self._decoded is None:
-            content = _decode(as_utf8(bytes(self.body)), self.limits, lines=self.shape == "lines")
-            kinds = set(map(type, content[0].values())) if self.shape == "lines" else None
-            if kinds == {dict}:
-                raise _not_records()
-            if kinds == {list}:
-                table = from_columns(content[0], self.limits)
-            else:
-                table = (from_columns if self.shape == "columns" else from_records)(content, self.limits)
-            if not table.rows:
-                raise no_rows()
-            table.check_cells()
-            self._decoded = table
-        return self._decoded
+        body, limits = as_utf8(bytes(self.body)), self.limits
+        table = read_lines(body, 1, limits) if self.shape == "lines" else self._from_document(body)
+        if not table.rows:
+            raise no_rows()
+        table.check_cells()
+        return table
+
+    def _from_document(self, body: bytes) -> ArrowTable:
+        content = _decode(body, self.limits)
+        kinds = set(map(type, content.values())) if self.shape == "record" else None
+        if kinds == {dict}:
+            raise _not_records()
+        objects = content if self.shape == "records" else [content]
+        if self.shape == "columns" or kinds == {list}:
+            table = from_columns(content, self.limits)
+        else:
+            table = from_records(objects, self.limits)
+        check_keys(body, self.shape, sum(map(len, objects)))
+        return table
 
 
 def open_json(body: bytes, limits: Limits) -> Table:
+    if body.rfind(b"{") == 0 and b"[" not in body:  # nothing is nested
+        return JsonTable(body, "record", limits)
     if _ARRAY.match(body):
         return JsonTable(body, "records", limits)
     try:
-        keys = _KEYS.decode(body)
+        keys = _members(body)
     except _FAULTS as fault:
         raise _invalid(fault, body, limits) from None
     if "data" in keys and not keys.keys().isdisjoint(("schema", "columns")):
         raise _not_records()
     given = [key for key in ("rows", "columns", "X") if key in keys and memoryview(keys[key])[0] in b"[{"]
-    if not given:  # one bare record
-        return JsonTable(body, "lines", limits)
+    if not given:
+        return JsonTable(body, "record", limits)
     if len(given) > 1:
         raise InvalidInput("not_a_table", f"Give only one of {' and '.join(given)}.")
     rows = keys.pop(given[0])
@@ -79,10 +111,39 @@ def open_json(body: bytes, limits: Limits) -> Table:
     elif given == ["columns"]:
         table = JsonTable(rows, "columns", limits)
     else:
-        table = JsonTable(rows, "records" if memoryview(rows)[0] in b"[" else "lines", limits)
+        table = JsonTable(rows, "records" if memoryview(rows)[0] in b"[" else "record", limits)
     table.options = {key: _decode(value, limits) for key, value in keys.items()}
     check_depth(list(table.options.values()), limits)
+    for name, option in table.options.items():
+        if isinstance(option, dict):
+            _members(keys[name])
     return table
+
+
+def check_keys(body: Body, shape: Shape, decoded: int) -> None:
+    """Refuse a key written twice in one object, of which a decoder keeps the last. It gave `decoded` keys.
+
+    Each key has a colon, after its quote or a space. So the objects are opened only if there are more such.
+    """
+    if len(body) < 2048 and bytes(body).count(b":") == decoded:
+        return
+    codes = np.frombuffer(body, np.uint8)
+    colons = codes[1:] == ord(":")
+    if np.count_nonzero(colons) > decoded and np.count_nonzero(colons & (codes[:-1] <= ord('"'))) > decoded:
+        for row, written in enumerate(_objects(body, shape)):
+            _members(written, None if shape == "columns" else row)
+
+
+def _objects(body: Body, shape: Shape) -> list[msgspec.Raw]:
+    return _RAW_ARRAY.decode(body) if shape == "records" else _RAW.decode_lines(body)
+
+
+def _members(body: Body, row: int | None = None) -> dict[str, msgspec.Raw]:
+    written = _MEMBERS.decode(body)
+    if len(members := {key.name: value for key, value in written.items()}) < len(written):
+        ((name, _),) = Counter(key.name for key in written).most_common(1)
+        raise given_twice(name, row)
+    return members
 
 
 def is_json_lines(head: bytes) -> bool:
@@ -92,19 +153,24 @@ def is_json_lines(head: bytes) -> bool:
     return closed and bool(_SECOND_LINE.match(head, end))
 
 
-def read_lines(chunk: bytes, numbers: range, limits: Limits) -> ArrowTable:
+def read_lines(chunk: bytes, first_line: int, limits: Limits) -> ArrowTable:
     """A run of whole lines of a JSON Lines file."""
     try:
-        table = from_records(_ANY.decode_lines(chunk), limits)
+        records = _ANY.decode_lines(chunk)
     except _FAULTS as fault:
-        raise _invalid(fault, chunk, limits, numbers.start) from None
+        raise _invalid(fault, chunk, limits, first_line) from None
+    table = from_records(records, limits)
     lines, rows = list[int](), table.rows
 
     def line_of(row: int) -> int | None:
         if not lines:
-            lines.extend(n for n, line in enumerate(chunk.splitlines(), numbers.start) if line.strip())
+            lines.extend(n for n, line in enumerate(chunk.splitlines(), first_line) if line.strip())
         return lines[row] if len(lines) == rows else None
 
+    try:
+        check_keys(chunk, "lines", sum(map(len, records)))
+    except InvalidInput as twice:  # its row counts from the start of the chunk
+        raise given_twice(str(twice.column), line=line_of(twice.row or 0)) from None
     table.lines, table.sparse = line_of, True
     return table
 
@@ -113,9 +179,9 @@ def _not_records() -> InvalidInput:
     return InvalidInput("not_a_table", 'Send an array of records, as to_json(orient="records") writes.')
 
 
-def _decode(body: bytes | msgspec.Raw, limits: Limits, lines: bool = False) -> Any:
+def _decode(body: Body, limits: Limits) -> Any:
     try:
-        return _ANY.decode_lines(body) if lines else _ANY.decode(body)
+        return _ANY.decode(body)
     except _FAULTS as fault:
         raise _invalid(fault, bytes(body), limits) from None
 

@@ -41,7 +41,10 @@ class Lines:
 
     def pieces(self) -> Iterator[ArrowTable]:
         for chunk, lines in self._numbered():
-            yield (self.layout.read if self.layout else read_lines)(as_utf8(chunk), lines, self.file.limits)
+            if self.layout:
+                yield self.layout.read(as_utf8(chunk), lines, self.file.limits)
+            else:
+                yield read_lines(as_utf8(chunk), lines.start, self.file.limits)
 
     def split(self) -> list["Lines"]:
         if self.stop is not None or self.file.zipped or isinstance(self.file.content, bytes):

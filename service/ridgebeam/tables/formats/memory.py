@@ -1,8 +1,9 @@
 """Tables that are already in memory: arrays, frames, records and dicts of columns."""
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import chain
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,15 @@ from ridgebeam.errors import InvalidInput
 from ridgebeam.settings import Limits
 from ridgebeam.tables.cells.readings import Readings
 from ridgebeam.tables.cells.text import Cells, from_objects, joined
-from ridgebeam.tables.table import ArrowTable, Table, check_grid, check_rows, name_key, quoted, tidy_names
+from ridgebeam.tables.table import (
+    ArrowTable,
+    Table,
+    check_grid,
+    check_rows,
+    given_twice,
+    name_key,
+    tidy_names,
+)
 
 
 class ArrayTable(Table):
@@ -22,25 +31,20 @@ class ArrayTable(Table):
     def __init__(self, x: Floats, y: Floats | None, limits: Limits) -> None:
         super().__init__(limits)
         self.x, self.y = x, y
-        self._names = list(_array_names(x.shape[1], y is not None, limits))
+        self.names, self.rows = list(_array_names(x.shape[1], y is not None, limits)), len(x)
         check_rows(len(x), limits)
         with np.errstate(all="ignore"):  # at the speed of memory; NaN and overflow only cost the shortcut
             flat = x.ravel("K")
             self.finite = bool(np.isfinite(flat @ flat + (0 if y is None else y @ y)))
-
-    @property
-    def names(self) -> list[str]:
-        return self._names
-
-    @property
-    def rows(self) -> int:
-        return len(self.x)
 
     def column(self, index: int) -> Cells:
         return pa.array(self.take([index])[:, 0], from_pandas=True)
 
     def numbers(self, index: int, marks: tuple[str, ...]) -> Readings:
         return super().numbers(index, marks) if marks else Readings.certain(self.take([index])[:, 0])
+
+    def plain_numbers(self, indices: list[int]) -> Floats | None:
+        return self.take(indices) if self.finite else None
 
     def take(self, indices: list[int]) -> Floats:
         """These columns, as a view where one will do."""
@@ -135,24 +139,22 @@ def from_records(records: Sequence[Any], limits: Limits) -> ArrowTable:
         for row, record in enumerate(records):
             if not isinstance(record, Mapping):
                 raise InvalidInput("not_a_record", f"Row {row} is not an object of names and values.", row)
-    spellings: dict[str, list[Any]] = {}
-    for name in dict.fromkeys(chain.from_iterable(records)):
-        spellings.setdefault(name_key(str(name)), []).append(name)
-    names = tidy_names([names[0] for names in spellings.values()], limits)
-    check_grid(len(records), sum(map(len, spellings.values())), limits)
-    columns = []
-    for name, *others in spellings.values():
-        cells = [record.get(name) for record in records]
-        for row, record in enumerate(records if others else ()):
-            given = [record[spelling] for spelling in (name, *others) if spelling in record]
-            if len(given) > 1:
-                detail = f"Row {row} gives {quoted(str(name))} twice."
-                raise InvalidInput("duplicate_column", detail, row, str(name))
-            cells[row] = given[0] if given else None
-        columns.append(_cells(cells, limits))
+    keys = list(dict.fromkeys(chain.from_iterable(records)))
+    check_grid(len(records), len(keys), limits)
+    flat: list[Any] = reduce(iadd, (map(record.get, keys) for record in records), [])
+    names: dict[str, Any] = {}
+    columns: dict[Any, list[Any]] = {}
+    for place, key in enumerate(keys):
+        name = names.setdefault(name_key(str(key)), key)
+        cells = columns.setdefault(name, flat[place :: len(keys)])
+        for row, record in enumerate(() if name is key else records):  # a name that is spelled in two ways
+            if key in record:
+                if name in record or cells[row] is not None:
+                    raise given_twice(str(name), row)
+                cells[row] = record[key]
     if not columns:  # rows with no cells still count, under allow_missing
         return ArrowTable([""], [pa.nulls(len(records))], limits)
-    return ArrowTable(names, columns, limits)
+    return from_columns(columns, limits)
 
 
 def _cells(cells: Any, limits: Limits) -> Cells:
