@@ -211,6 +211,14 @@ def test_a_stray_word_is_a_missing_cell_or_a_label(page, server, refusals, optio
     assert server.http.get(f"/models/{kind}").json()["columns"][0]["type"] == kind
 
 
+def test_a_price_with_a_unit_is_the_likely_target(page, server):
+    page.goto(server.url)
+    rows = [f"{100 + 7 * row},{row % 4}" for row in range(12)]
+    choose(page, "#read", "Café sales.csv", "\n".join(["Sale price (£),beds", *rows]))
+    expect(page.get_by_label("Column to predict")).to_have_value("Sale price (£)")
+    expect(page.get_by_label("Model name")).to_have_value("Cafe_sales")
+
+
 def test_errors_show_beside_their_cause(page, server, examples, refusals):
     refusals += [404, 422]
     page.goto(f"{server.url}/#absent")

@@ -58,6 +58,21 @@ def test_a_polynomial_shows_how_it_was_chosen(polynomial_card):
     assert plotted(render_report(polynomial_card)) >= expected
 
 
+@pytest.mark.parametrize("penalty", ["ridge", "none"])
+def test_a_linear_model_shows_what_a_step_in_each_column_does(houses, penalty):
+    features = ["sqft", "area", "sale_date"]
+    model = ridgebeam.fit(houses, target="price", basis="linear", penalty=penalty, features=features)
+    shown = words(render_report(model.card))
+    size, by_size = re.search(r"sqft: up by (\d+) \+([\d,]+)", shown).groups()
+    low, high, by_area = re.search(r"area: from (.+?) to (.+?) \+([\d,]+)", shown).groups()
+    days, by_date = re.search(r"sale_date: (\d+) days later \+([\d,]+)", shown).groups()
+    house = {"sqft": 1500, "area": low, "sale_date": pd.Timestamp("2023-01-01")}
+    later = house["sale_date"] + pd.Timedelta(days=int(days))
+    steps = [{}, {"sqft": 1500 + int(size)}, {"area": high}, {"sale_date": later}]
+    start, *moved = model.predict(pd.DataFrame([house | step for step in steps]))
+    assert [f"{price - start:,.0f}" for price in moved] == [by_size, by_area, by_date]
+
+
 def test_it_needs_no_other_file(default_card):
     report = render_report(default_card)
     links = re.findall(r'(?:href="|src="|url\()(.{5})', report)

@@ -9,11 +9,10 @@ import re
 import threading
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 import matplotlib
 import numpy as np
-from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
@@ -41,12 +40,13 @@ _STYLE_LOCK = threading.Lock()  # matplotlib keeps its style in one global
 
 
 def _tick(value: float, _position: float = 0) -> str:
+    """As short as a label can be: 2500, 25k, 2.5M, 1e−5."""
     units = [(1e12, 1, ""), (1e9, 1e9, "bn"), (1e6, 1e6, "M"), (1e4, 1e3, "k"), (0, 1, "")]
     size, unit = next((size, unit) for start, size, unit in units if abs(value) >= start)
     return re.sub(r"e\+?(-?)0?", r"e\1", f"{value / size + 0:g}{unit}").replace("-", "−")
 
 
-def _svg(draw: Callable[[Axes], object], x: str, y: str, width: float = 4.2, height: float = 2.8) -> Markup:
+def _svg(draw: Callable[[Axes], object], x: str, y: str, width: float = 4.2, height: float = 2.8) -> str:
     with _STYLE_LOCK, matplotlib.rc_context(_STYLE):
         figure = Figure((width, height))
         # Fixed margins: a layout engine would draw everything twice.
@@ -60,14 +60,14 @@ def _svg(draw: Callable[[Axes], object], x: str, y: str, width: float = 4.2, hei
         figure.savefig(text, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
     svg = text.getvalue()
     # The groups' ids would repeat from plot to plot.
-    return Markup(re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :]))
+    return re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
 
 
 def _floats(values: Sequence[Any]) -> Floats:
     return np.array(values, dtype=float)
 
 
-def _log_if_wide(axes: Axes, side: str, values: Floats, ratio: float = 20) -> None:
+def _log_if_wide(axes: Axes, side: Literal["x", "y"], values: Floats, ratio: float = 20) -> None:
     positive = values[values > 0]
     if positive.size and positive.min() < positive.max() / ratio:
         scale = {"value": "symlog", "linthresh": positive.min()} if (values <= 0).any() else {"value": "log"}
@@ -86,7 +86,7 @@ def changes(card: Card, effects: Sequence[Any]) -> Floats:
 
 def _errors(
     card: Card, label: str, points: Sequence[Candidate | LearningPoint], field: str, chosen: float | None
-) -> Markup | None:
+) -> str | None:
     """Validation and training error against one field of `points`."""
     points = [point for point in points if getattr(point, field) is not None and point.score is not None]
     points.sort(key=lambda point: getattr(point, field))
@@ -119,7 +119,7 @@ def _errors(
     return _svg(draw, label, loss + (" (of logs)" if card.target_transform == "log" else ""))
 
 
-def validation(card: Card) -> Markup | None:
+def validation(card: Card) -> str | None:
     if card.cv is None:
         return None
     chosen = card.cv.curve[card.cv.chosen]
@@ -129,17 +129,18 @@ def validation(card: Card) -> Markup | None:
     return _errors(card, labels[field], curve, field, getattr(chosen, field))
 
 
-def degrees(card: Card) -> Markup | None:
+def degrees(card: Card) -> str | None:
     scored = [point for point in card.cv.curve if point.score is not None] if card.cv else []
-    best = {point.degree: point for point in sorted(scored, key=lambda point: -(point.score or 0))}
+    worst_first = sorted(scored, key=lambda point: -(point.score or 0))
+    best = {point.degree: point for point in worst_first}
     return _errors(card, "Degree", list(best.values()), "degree", card.degree)
 
 
-def learning(card: Card) -> Markup | None:
+def learning(card: Card) -> str | None:
     return _errors(card, "Training rows", card.learning_curve or [], "rows", None)
 
 
-def weight_paths(card: Card) -> Markup | None:
+def weight_paths(card: Card) -> str | None:
     if (path := card.path) is None or len(path.lambdas) < 2 or not path.terms:
         return None
 
@@ -153,7 +154,7 @@ def weight_paths(card: Card) -> Markup | None:
     return _svg(draw, "Penalty λ", "Weight")
 
 
-def predicted_against_actual(card: Card) -> Markup | None:
+def predicted_against_actual(card: Card) -> str | None:
     if card.residuals is None or not card.residuals.bands:
         return None
     bands = card.residuals.bands
@@ -168,7 +169,7 @@ def predicted_against_actual(card: Card) -> Markup | None:
     return _svg(draw, "Estimate", "Actual")
 
 
-def residuals(card: Card) -> Markup | None:
+def residuals(card: Card) -> str | None:
     if (found := card.residuals) is None or not found.counts:
         return None
 
@@ -180,7 +181,7 @@ def residuals(card: Card) -> Markup | None:
     return _svg(draw, "Actual less estimate", "Rows")
 
 
-def curve(card: Card, points: Sequence[tuple[float | str, float]], small: bool) -> Markup:
+def curve(card: Card, points: Sequence[tuple[float | str, float]], small: bool) -> str:
     """The effect of a number, or of a date, which the card gives as ISO text."""
     values, y = zip(*points, strict=True)
     days = [datetime.fromisoformat(value).date() for value in values if isinstance(value, str)]
@@ -198,7 +199,7 @@ def curve(card: Card, points: Sequence[tuple[float | str, float]], small: bool) 
     return _svg(draw, "", "", 2.8, 1.8) if small else _svg(draw, "", "")
 
 
-def surface(card: Card) -> Markup | None:
+def surface(card: Card) -> str | None:
     if (place := card.surface) is None or not np.isfinite(effects := _floats(place.effects)).any():
         return None
     reach = float(np.nanmax(abs(effects))) or 1.0

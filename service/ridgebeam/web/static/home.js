@@ -1,7 +1,8 @@
-// The start: read a file's columns and fit a model, or pick a stored one.
+// The start: read a file's columns, or pick a stored model.
 import { call } from "./api.js";
-import { attempt, el, fillTable, onSubmit, say, tableInput, warn } from "./dom.js";
-import { count, day, error, number } from "./format.js";
+import { attempt, el, fillTable, onSubmit, say, tableInput } from "./dom.js";
+import { offerFit } from "./fit.js";
+import { day, error, number } from "./format.js";
 
 export function showHome(view) {
   const [reader, fitter] = view.querySelectorAll("form");
@@ -34,82 +35,4 @@ async function listModels(list) {
     el("a", { href: `#${each.model}@${each.version}` }, each.model),
     each.target, number(each.rows), error(each.test), day(each.created_at),
   ]));
-}
-
-function columnRow(column) {
-  const { name, type, used, reason, levels } = column;
-  const use = el("input", { type: "checkbox", checked: used, disabled: !used, ariaLabel: `Use ${name}` });
-  const types = used && ["number", "category"].includes(type) ? ["number", "category"] : [type];
-  const options = types.map((each) => el("option", { selected: each === type }, each));
-  const kind = el("select", { ariaLabel: `Type of ${name}`, disabled: types.length < 2 }, ...options);
-  const some = levels?.length ? levels.slice(0, 4).join(", ") + (levels.length > 4 ? ", …" : "") : "";
-  return { ...column, use, kind, cells: [use, name, kind, el("span", { className: "note" }, reason ?? some)] };
-}
-
-function offerFit(form, { rows, columns: found, warnings }, { body, query }) {
-  const { target, basis, model } = form.elements;
-  const columns = found.map(columnRow);
-  const targets = columns.filter(({ type }) => type === "number" || type === "category");
-  const numbers = targets.filter(({ type, used }) => type === "number" && used);
-  const likely = numbers.find(({ name }) => /price$/i.test(name.trim())) ?? numbers.at(-1);
-  target.replaceChildren(...targets.map((each) => new Option(each.name, each.name, false, each === likely)));
-  target.onchange = () => {
-    const chosen = targets[target.selectedIndex];
-    for (const column of columns) column.use.disabled = !column.used || column === chosen;
-    // Only nearest neighbours can predict a label.
-    if (chosen?.type === "category") basis.value = "knn";
-    else if (basis.value === "knn") basis.value = "";
-  };
-  target.onchange();
-  const stem = body.name.normalize("NFD").replace(/\p{M}|\..*/gu, "");
-  model.value = (stem.match(/[A-Za-z0-9]+/g) ?? ["model"]).join("_").slice(0, 64);
-  form.querySelector("caption").textContent = `${count(rows, "row")} and ${count(columns.length, "column")}`;
-  form.querySelector(".error").textContent = "";
-  fillTable(form, columns.map(({ cells }) => cells));
-  warn(form, warnings);
-  form.hidden = false;
-
-  onSubmit(form, () => {
-    const names = (test) => columns.filter((each) => each.used && test(each)).map(({ name }) => name);
-    const kept = ({ name, use }) => use.checked || name === target.value;
-    const retyped = (to) => names((each) => kept(each) && each.kind.value === to && each.type !== to);
-    return fit(form, body, {
-      ...query,
-      model: model.value,
-      target: target.value,
-      [basis.value === "knn" ? "method" : "basis"]: basis.value,
-      exclude: names((each) => !kept(each)),
-      categorical: [...query.categorical, ...retyped("category")],
-      numeric: retyped("number"),
-      wait: "false",
-    });
-  });
-}
-
-async function fit(form, body, query) {
-  const [progress, cancel] = [form.querySelector("progress"), form.querySelector("#cancel")];
-  progress.removeAttribute("value");
-  progress.hidden = false;
-  say(form, "Sending the file");
-  try {
-    const path = `jobs/${(await call("POST", "fit", { body, query })).job}`;
-    // Whether it came in time or not, the next look at the job tells how it ended.
-    cancel.onclick = () => call("DELETE", path).catch(() => {});
-    cancel.hidden = false;
-    for (;;) {
-      const job = await call("GET", path);
-      if (job.status === "failed") throw Object.assign(new Error(job.error.detail), job.error);
-      if (job.status === "cancelled") throw new Error("The fit was cancelled.");
-      if (job.status === "succeeded") {
-        if (form.isConnected) location.hash = `${job.result.model}@${job.result.version}`;
-        return;
-      }
-      progress.value = job.progress;
-      say(form, job.stage ?? "Waiting to start");
-      await new Promise((resolve) => setTimeout(resolve, 250));
-    }
-  } finally {
-    progress.hidden = cancel.hidden = true;
-    say(form, "");
-  }
 }
