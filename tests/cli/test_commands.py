@@ -125,11 +125,29 @@ def test_every_option_is_a_flag(run, name):
     assert flags >= {(field.alias or key).replace("_", "-") for key, field in fields.items()}
 
 
+def test_the_manual_has_every_command(run):
+    manual = (EXAMPLES.parent / "docs" / "command-line.md").read_text()
+    for group in [], ["store"]:
+        names = re.findall(r"^  (\w+)", run(*group, "--help").out.split("Commands:")[1], re.MULTILINE)
+        assert names
+        assert [name for name in names if not re.search(rf"`{' '.join([*group, name])}[ `]", manual)] == []
+
+
+def test_a_log_models_reasons_are_percentages_that_give_the_prediction(run):
+    run("fit", HOUSES, *FIT, "--target-transform", "log", "--features", "sqft", "--features", "area")
+    shown = run("explain", stdin=b'{"sqft": 2600, "area": "North"}').out
+    baseline, price = (float(text.replace(",", "")) for text in re.findall(r"\d+,\d{3}", shown))
+    size, area = (1 + float(text) / 100 for text in re.findall(r"(\S+)%", shown))
+    assert baseline * size * area == pytest.approx(price, rel=1e-3)
+
+
 def test_a_models_life(run, where):
     name = f"life{where[0]}"
     assert f"{name}@1 predicts price" in run("fit", HOUSES, "--model", name, *FIT, *where).out
     run("promote", f"{name}@1", *where)
-    assert "Added 200 rows" in run("update", NEW_SALES, "--model", name, *where).out
+    updated = run("update", NEW_SALES, "--model", name, *where).out
+    assert "Added 200 rows" in updated
+    assert re.search("new rows, before +200", updated)
     run("export", f"{name}@2", "-o", "exported", *where)
     run("import", name, "exported", *where)
     assert "is now version 3" in run("promote", f"{name}@3", *where).out
@@ -180,13 +198,18 @@ def test_csv_out_keeps_its_warnings(run, where):
         ("fit - --degree two", 1, "'degree'"),
         ("fit - --no-wait", 1, "needs a server"),
         ("models --store here --url http://127.0.0.1", 2, "not both"),
-        ("promote houses", 2, "which version"),
-        ("show nothing", 1, "nothing"),
+        ("promote houses --url http://127.0.0.1", 2, "which version"),
         ("serve --workers 0", 1, "RIDGEBEAM_WORKERS"),
     ],
 )
 def test_mistakes_are_named(run, arguments, code, words):
     assert words in run(*arguments.split(), code=code).err
+
+
+@pytest.mark.parametrize("arguments", ["models", "show houses", "predict -", "update -"])
+def test_a_mistyped_store_is_not_created(run, arguments):
+    assert "no store in typo" in run(*arguments.split(), "--store", "typo", code=1).err
+    assert not Path("typo").exists()
 
 
 def test_a_job_asked_for_inside_the_file_is_refused_without_a_server(run):
@@ -202,13 +225,14 @@ def test_advice_names_flags_but_quoted_text_is_left_alone():
     )
     assert in_flags(message) == expected
     assert in_flags("Say which, with target=. Or not.") == "Say which, with --target. Or not."
+    assert in_flags("Say categorical=Area (m²)", "Area (m²)") == "Say --categorical 'Area (m²)'"
 
 
-def test_a_server_that_is_down_has_its_own_exit_code(run, monkeypatch):
+def test_a_server_that_is_down_has_its_own_exit_code(run, server, monkeypatch):
     monkeypatch.setattr("time.sleep", lambda _: None)
     os.environ["RIDGEBEAM_URL"] = f"http://127.0.0.1:{free_port()}"
     assert "No answer from" in run("models", code=3).err
-    assert run("models", "--store", "here").out == "No models.\n"
+    assert "houses@1" in run("models", "--store", server.store).out
 
 
 def test_users_text_stays_text(run, server):

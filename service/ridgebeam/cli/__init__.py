@@ -1,5 +1,7 @@
 """The command line. Nothing numeric is imported until a command runs, so that --help answers at once."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -10,14 +12,6 @@ from ridgebeam.cli.flags import in_flags
 from ridgebeam.cli.terminal import warn
 from ridgebeam.errors import Busy, RidgebeamError, Unavailable
 
-COMMANDS = [
-    serve.serve,
-    *(rows.fit, rows.predict, rows.evaluate, rows.explain, rows.comparables, rows.update),
-    *(registry.models, registry.versions, registry.show, registry.report),
-    *(registry.promote, registry.rollback, registry.unalias, registry.delete),
-    *(registry.export, registry.import_, registry.jobs, registry.cancel),
-]
-
 app = Typer(
     help="Cross-validated, explainable regression on tables, on a local --store or a server's --url.",
     no_args_is_help=True,
@@ -25,19 +19,21 @@ app = Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for each in COMMANDS:
-    app.command()(each)
+app.command()(serve.serve)
+app.add_typer(rows.app)
+app.add_typer(registry.app)
 app.add_typer(store.app, name="store")
 
 
 def main() -> None:
     """Exits with 1 on an error, 2 on a mistake in the command, and 3 where trying again may help."""
+    atexit.register(gc.freeze)  # collecting every module on the way out is a tenth of a short command
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # where the locale is not UTF-8
     try:
         app(prog_name="ridgebeam")
     except RidgebeamError as error:
-        warn(f"Error: {in_flags(error.detail)}")
+        warn(f"Error: {in_flags(error.detail, error.column)}")
         sys.exit(3 if isinstance(error, Busy | Unavailable) else 1)
     except OSError as error:
         warn(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TextIO
 
+Progress = Callable[[float, str], None]
 # C0 and C1 controls, line separators, and the marks that reorder text.
 CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -55,16 +56,18 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]], left: int = 1) -
 
 
 @contextmanager
-def progress_bar(stage: str, shown: bool = True) -> Iterator[Callable[[float, str], None]]:
+def progress_bar(stage: str, shown: bool = True) -> Iterator[Progress]:
     """On a terminal only. It pulses until it is first told a share."""
     if not (shown and sys.stderr.isatty()):
         yield lambda share, stage: None
         return
+    from rich import progress
     from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-    text = TextColumn("{task.description}", markup=False)
-    parts = BarColumn(30), TaskProgressColumn(), TimeElapsedColumn(), text
-    with Progress(*parts, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+    text = progress.TextColumn("{task.description}", markup=False)
+    parts = progress.BarColumn(30), progress.TaskProgressColumn(), progress.TimeElapsedColumn(), text
+    with progress.Progress(
+        *parts, console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as bar:
         task = bar.add_task(stage, total=None)
         yield lambda share, stage: bar.update(task, total=1, completed=share, description=plain(stage))
