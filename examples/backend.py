@@ -3,6 +3,7 @@
 Start a server with `ridgebeam serve`, then run `python examples/backend.py [URL]`.
 """
 
+import json
 import os
 import sys
 from pathlib import Path
@@ -13,16 +14,7 @@ from ridgebeam.errors import InvalidInput
 MODEL = "site-prices"
 PAST_SALES = Path(__file__).with_name("houses.csv")
 RECENT_SALES = Path(__file__).with_name("new_sales.csv")
-HOUSE = {
-    "sqft": 2000,
-    "beds": 3,
-    "baths": 2,
-    "year_built": 1995,
-    "area": "North",
-    "latitude": 41.53,
-    "longitude": -96.2,
-    "sale_date": "2025-07-01",
-}
+HOUSE = json.loads(Path(__file__).with_name("house.json").read_text())
 
 
 def train(client: Client, **options: object) -> int:
