@@ -3,10 +3,11 @@
 import itertools
 import os
 import random
+import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import httpx
 import psutil
@@ -114,24 +115,27 @@ def test_kills_lose_nothing_acknowledged_and_leave_nothing_half_written(backend,
         assert list(find_damage(store)) == []
 
 
-def test_a_replica_takes_over_the_job_of_one_that_died(cluster, tmp_path):
-    first, second = (Server(tmp_path / name, **QUICK, **cluster) for name in ("first", "second"))
-    with Store(Settings(store=tmp_path, **cluster)) as store, first:
-        store.add("houses", trained())
-        with store.database.turn("houses"):  # holds the update in its worker
+@pytest.mark.parametrize(
+    ("backend", "fate"),
+    [("local", signal.SIGKILL), ("cluster", signal.SIGKILL), ("cluster", signal.SIGSTOP)],
+    indirect=["backend"],
+)
+def test_a_server_takes_over_the_job_of_one_that_died_or_froze(store, backend, tmp_path, fate):
+    lease = {"job_lease_seconds": 2 if fate == signal.SIGSTOP else 3600}  # the dead are not waited for
+    first, second = (Server(tmp_path, store=store.settings.store, **QUICK | lease, **backend) for _ in "12")
+    store.add("houses", trained())
+    with first, ExitStack() as later:
+        with store.database.lock("houses"):  # holds the update in its worker
             job = first.http.post("/update?model=houses&wait=false", content=sales(20, 1)).json()["job"]
-            job_in(first, job, "running")
-            second.start()
-            children = psutil.Process(first.process.pid).children(recursive=True)
-            assert children
-            first.process.kill()  # the server alone: its workers must follow by themselves
-            eventually(lambda: not any(map(is_alive, children)))
-        try:
-            finished = job_in(second, job, "succeeded")
-            assert (finished["attempts"], finished["result"]["rows"]) == (2, 80)
-            assert get(second, "/models/houses/versions")["total"] == 2
-        finally:
-            second.__exit__()
+            [worker] = eventually(psutil.Process(first.process.pid).children)
+            later.enter_context(second)
+            assert get(second, f"/jobs/{job}")["attempts"] == 1
+            first.process.send_signal(fate)  # the server alone: its worker must follow by itself
+            eventually(lambda: get(second, f"/jobs/{job}")["attempts"] == 2)
+            first.process.send_signal(signal.SIGCONT)
+            eventually(lambda: not is_alive(worker))
+        assert job_in(second, job, "succeeded")["result"]["rows"] == 80
+        assert get(second, "/models/houses/versions")["total"] == 2
 
 
 def is_alive(process):

@@ -1,5 +1,7 @@
 import os
 import signal
+import sys
+import time
 
 import numpy as np
 import pytest
@@ -14,15 +16,19 @@ from tests.servers import free_port
 distributed = pytest.importorskip("distributed")
 
 PARTS = 6
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "worker_dashboard_address": "127.0.0.1:0",
+    "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False},
+}
 
 
 @pytest.fixture(scope="module")
 def dask():
     """A client of a real scheduler with two worker processes."""
-    loopback = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
-    loopback["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0", "dashboard": False}
     with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
         yield client
@@ -34,9 +40,9 @@ def fit(tmp_path):
     for part in range(PARTS):
         (tmp_path / f"sales-{part}.csv").write_bytes(sales(500, part))
 
-    def fit(scheduler, **options):
+    def fit(scheduler, held_cells=1000, **options):
         settings = Settings(
-            store=tmp_path / "store", data_root=tmp_path, dask_scheduler=scheduler, max_held_cells=1000
+            store=tmp_path / "store", data_root=tmp_path, dask_scheduler=scheduler, max_held_cells=held_cells
         )
         with Store(settings) as store:
             return run_here(store, "fit", b"", LINEAR | {"source": "sales-*.csv"} | options)
@@ -90,7 +96,35 @@ def test_a_worker_killed_midway_changes_nothing(dask, fit):
     assert victim not in dask.run(os.getpid).values()
 
 
-def test_an_absent_scheduler_is_named(fit, monkeypatch):
+def test_a_worker_with_another_release_is_refused(dask, fit, tmp_path):
+    (tmp_path / "ridgebeam-0.0.1.dist-info").mkdir()
+    (tmp_path / "ridgebeam-0.0.1.dist-info/METADATA").write_text("Name: ridgebeam\nVersion: 0.0.1\n")
+    one = [min(dask.nthreads())]
+    dask.run(lambda folder: sys.path.insert(0, folder), str(tmp_path), workers=one)
+    try:
+        with pytest.raises(Unavailable, match=r"has ridgebeam 0\.0\.1"):
+            fit(dask.scheduler.address)
+    finally:
+        dask.run(lambda: sys.path.pop(0), workers=one)
+
+
+@pytest.mark.parametrize("lost", ["workers", "scheduler"])
+def test_a_cluster_lost_midway_fails_the_fit(lost, monkeypatch):
+    monkeypatch.setattr(sources, "DASK_PATIENCE_SECONDS", 2)
+    with (
+        distributed.LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as cluster,
+        pytest.raises(Unavailable, match="Dask cluster"),
+        sources.dask_mapper(cluster.scheduler_address) as mapper,
+    ):
+        results = mapper(lambda seconds: time.sleep(seconds), [0, *[1] * 99])
+        next(results)
+        cluster.scale(0) if lost == "workers" else cluster.close()
+        list(results)
+
+
+def test_an_absent_scheduler_is_named_and_a_small_source_does_without(fit, monkeypatch):
     monkeypatch.setattr(sources, "DASK_PATIENCE_SECONDS", 0.2)
+    absent = f"tcp://127.0.0.1:{free_port()}"
     with pytest.raises(Unavailable, match="Dask cluster"):
-        fit(f"tcp://127.0.0.1:{free_port()}")
+        fit(absent)
+    assert fit(absent, held_cells=10**6)["rows"] == 500 * PARTS

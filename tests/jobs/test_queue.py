@@ -1,10 +1,10 @@
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from contextlib import ExitStack
 
 import pytest
 
 from ridgebeam.errors import Busy, Conflict, NotFound
-from ridgebeam.jobs.queue import LeaseLost, Queue
+from ridgebeam.jobs.queue import Queue
 from ridgebeam.jobs.work import Work
 from ridgebeam.schemas.registry import Job, JobList, PageOptions
 from ridgebeam.store.maintenance import leftovers
@@ -21,11 +21,6 @@ def add(queue, key=None, seed=0):
     return queue.add("fit", Work.check(queue.settings, "fit", sales(seed=seed), LINEAR, None, key))
 
 
-def finish(queue, lease):
-    with queue.work(lease) as work:
-        return work.run(queue.store, None, partial(queue.succeed, lease))
-
-
 def change_all(queue, table, **values):
     with queue.database.writing() as db:
         db.execute(table.update(), values)
@@ -33,23 +28,23 @@ def change_all(queue, table, **values):
 
 def test_each_job_is_taken_once_oldest_first(queue):
     added = [add(queue) for _ in range(5)]
-    assert queue.take().job == added[0]
-    with ThreadPoolExecutor(4) as pool:
-        taken = [lease.job for lease in pool.map(lambda _: queue.take(), range(8)) if lease]
-    assert sorted(taken) == sorted(added[1:])
+    with ExitStack() as leases, ThreadPoolExecutor(4) as pool:
+        assert leases.enter_context(queue.take()).job == added[0]
+        taken = list(pool.map(lambda _: leases.enter_context(queue.take()), range(8)))
+    assert sorted(lease.job for lease in taken if lease) == sorted(added[1:])
     assert [job.job for job in JobList(**queue.page(PageOptions(limit=2))).jobs] == added[:2:-1]
     assert queue.counts() == {"queued": 0, "running": 5, "succeeded": 0, "failed": 0, "cancelled": 0}
 
 
 def test_a_runner_that_lost_its_lease_adds_no_version(queue, store):
-    job, stalled = add(queue), queue.take()
-    change_all(queue, jobs, due=0)
-    current = queue.take()
-    with pytest.raises(LeaseLost):
-        finish(queue, stalled)
-    card = finish(queue, current)
-    with pytest.raises(LeaseLost):
-        queue.renew(current)
+    job = add(queue)
+    with queue.take() as stalled:
+        queue.check(stalled)
+    with queue.take() as current:
+        for go_on in queue.check, queue.run:
+            with pytest.raises(Conflict, match="another runner"):
+                go_on(stalled)
+        card = queue.run(current)
     assert queue.get(job)["result"] == card
     assert (card["version"], Job(**queue.get(job)).status) == (1, "succeeded")
     assert leftovers(store, "artifacts") == set()
@@ -59,10 +54,11 @@ def test_a_runner_that_lost_its_lease_adds_no_version(queue, store):
         queue.cancel(job)
 
 
-def test_a_cancelled_job_adds_no_version_and_drops_its_table(queue, store):
-    job, lease = add(queue), queue.take()
-    with queue.work(lease) as work, pytest.raises(LeaseLost):
-        work.run(store, lambda *_: queue.cancel(job), partial(queue.succeed, lease))
+def test_a_job_cancelled_at_the_last_moment_adds_no_version_and_drops_its_table(queue, store, monkeypatch):
+    job, put = add(queue), store.files.put
+    monkeypatch.setattr(store.files, "put", lambda *file: queue.cancel(job) and put(*file))
+    with queue.take() as lease, pytest.raises(Conflict, match="has ended"):
+        queue.run(lease)
     assert queue.cancel(job)["status"] == "cancelled"
     assert store.files.keys("inputs") == store.files.keys("artifacts") == []
 

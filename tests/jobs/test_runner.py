@@ -1,4 +1,5 @@
 import os
+from contextlib import nullcontext
 
 import psutil
 import pytest
@@ -36,7 +37,7 @@ def start(tmp_path):
 def workers():
     def is_worker(child):
         try:
-            return "LokyProcess" in " ".join(child.cmdline())
+            return "ridgebeam.jobs.worker" in " ".join(child.cmdline())
         except psutil.NoSuchProcess:
             return False
 
@@ -83,7 +84,7 @@ def test_a_job_that_cannot_work_is_refused_at_once(start):
 
 def test_a_job_that_keeps_killing_its_worker_fails_with_the_reason(start, backend):
     runner, killed = start(**backend), []
-    with runner.store.database.turn("houses"):  # holds the update in its worker
+    with runner.store.database.lock("houses"):  # holds the update in its worker
         accepted = runner.submit("update", sales(20, 1), UPDATE_LATER)
         for _ in range(3):
             killed.extend(eventually(lambda: [worker for worker in workers() if worker not in killed]))
@@ -95,7 +96,7 @@ def test_a_job_that_keeps_killing_its_worker_fails_with_the_reason(start, backen
 
 def test_cancelling_ends_the_worker_and_stopping_hands_the_job_back(start):
     runner = start()
-    with runner.store.database.turn("houses"):
+    with runner.store.database.lock("houses"):
         job = runner.submit("update", sales(20, 1), UPDATE_LATER).result()["job"]
         eventually(workers)
         runner.queue.cancel(job)
@@ -109,7 +110,7 @@ def test_cancelling_ends_the_worker_and_stopping_hands_the_job_back(start):
 
 def test_waiting_fits_are_bounded_and_outlive_a_dead_worker(start):
     runner = start(max_queued_jobs=1, fit_niceness=1, fit_idle_seconds=0.5)
-    with runner.store.database.turn("houses"):
+    with runner.store.database.lock("houses"):
         doomed = runner.submit("update", sales(20, 1), {"model": "houses"})
         with pytest.raises(Busy):
             runner.submit("fit", sales(), LINEAR)
@@ -123,6 +124,30 @@ def test_waiting_fits_are_bounded_and_outlive_a_dead_worker(start):
             doomed.result()
     assert runner.submit("fit", sales(), LINEAR).result()["version"] == 2
     eventually(lambda: not workers())
+
+
+def test_a_cancelled_waiting_fit_stores_nothing_whether_or_not_it_had_begun(start):
+    runner = start(fit_workers=1)
+    with runner.store.database.lock("houses"):
+        begun = runner.submit("update", sales(20, 1), {"model": "houses"})
+        queued = runner.submit("fit", sales(), LINEAR)
+        eventually(workers)
+        assert queued.cancel() and begun.cancel()
+        eventually(lambda: not workers())
+    assert runner.submit("fit", sales(), LINEAR).result()["version"] == 2
+
+
+def test_a_job_that_has_lost_its_table_fails_with_the_reason(store):
+    store.settings = store.settings.model_copy(update={"job_lease_seconds": 0.5})
+    runner = Runner(store)
+    accepted = runner.submit("fit", sales(), LATER)
+    store.files.delete(*store.files.keys("inputs"))
+    runner.start()
+    try:
+        job = ended(runner, accepted)
+    finally:
+        runner.stop()
+    assert (job["attempts"], job["error"]["code"]) == (3, "store_unavailable")
 
 
 def test_a_job_under_which_servers_keep_dying_is_given_up(store):
@@ -139,7 +164,7 @@ def test_a_job_under_which_servers_keep_dying_is_given_up(store):
 
 def test_tables_left_by_a_crash_are_swept_but_a_queued_jobs_is_kept(store, monkeypatch):
     store.settings = store.settings.model_copy(update={"job_lease_seconds": 0.01})
-    monkeypatch.setattr(Queue, "take", lambda _: None)
+    monkeypatch.setattr(Queue, "take", lambda _: nullcontext())
     runner = Runner(store)
     job = runner.submit("fit", sales(), LATER).result()["job"]
     store.files.keep("inputs/orphan", b"rows")

@@ -1,7 +1,11 @@
+import signal
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from alembic import op
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
@@ -9,7 +13,7 @@ from ridgebeam.errors import Conflict, InvalidInput, Unavailable
 from ridgebeam.settings import Settings
 from ridgebeam.store.schema import REVISION, metadata, models
 from ridgebeam.store.store import Store
-from tests.backends import trained
+from tests.backends import eventually, trained
 from tests.servers import environment, free_port
 
 OPEN_ON_CUE = """
@@ -17,14 +21,21 @@ import sys
 from ridgebeam.settings import Settings
 from ridgebeam.store.database import open_database
 print(flush=True), input()
-open_database(Settings()).migrate()
+open_database(Settings())
 print("alembic" in sys.modules)
+"""
+
+HOLD_A_LOCK = """
+from ridgebeam.settings import Settings
+from ridgebeam.store.database import open_database
+with open_database(Settings()).lock("houses"):
+    print(flush=True), input()
 """
 
 
 def test_the_migrations_build_the_schema(store):
-    assert store.database.revision() == REVISION
     with store.database.connect() as db:
+        assert MigrationContext.configure(db).get_current_revision() == REVISION
         assert compare_metadata(MigrationContext.configure(db), metadata) == []
 
 
@@ -44,6 +55,56 @@ def test_processes_can_start_at_once_and_later_ones_skip_alembic(backend, tmp_pa
 
     assert [code for _, code in open_at_once(3)] == [0, 0, 0]
     assert open_at_once(1) == [("False", 0)]
+
+
+def test_a_migration_that_fails_midway_leaves_nothing(settings, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(op, "create_index", lambda *_: 1 / 0)
+        Store(settings)
+    with Store(settings) as store:
+        assert store.add("houses", trained())["version"] == 1
+
+
+def is_free(store):
+    with store.database.lock("houses", wait=False) as held:
+        return held
+
+
+def test_a_lock_has_one_holder_at_a_time(store):
+    holders = []
+
+    def hold(_):
+        with store.database.lock("houses"):
+            holders.append(None)
+            time.sleep(0.001)
+            count = len(holders)
+            holders.pop()
+        return count
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(hold, range(100))) == {1}
+    assert is_free(store)
+    assert not list(store.settings.store.glob("locks/*"))
+
+
+@pytest.mark.parametrize(
+    ("backend", "fate"),
+    [("local", signal.SIGKILL), ("cluster", signal.SIGKILL), ("cluster", signal.SIGSTOP)],
+    indirect=["backend"],
+)
+def test_a_lock_is_free_once_its_holder_dies_or_falls_silent(store, backend, fate):
+    lease = 2 if fate == signal.SIGSTOP else 3600
+    variables = environment(store=store.settings.store, job_lease_seconds=lease, **backend)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", HOLD_A_LOCK], env=variables, **pipes) as holder:
+        try:
+            holder.stdout.readline()
+            time.sleep(3 if fate == signal.SIGSTOP else 0)  # a holder that lives outlasts its lease
+            assert not is_free(store)
+            holder.send_signal(fate)
+            eventually(lambda: is_free(store))
+        finally:
+            holder.kill()
 
 
 def test_a_failed_write_is_rolled_back(store):

@@ -1,3 +1,6 @@
+import threading
+import time
+
 import pytest
 from typer.testing import CliRunner
 
@@ -31,10 +34,9 @@ def assert_same_and_working(copy, original):
     )
     assert copy.model("houses").card == original.model("houses@1").card
     queue = Queue(copy)
-    lease = queue.take()
-    assert queue.add("fit", Work.check(copy.settings, "fit", sales(), LINEAR, None, "key")) == lease.job
-    with queue.work(lease) as work:
-        assert work.run(copy)["version"] == 4
+    with queue.take() as lease:
+        assert queue.add("fit", Work.check(copy.settings, "fit", sales(), LINEAR, None, "key")) == lease.job
+        assert queue.run(lease)["version"] == 4
 
 
 def test_a_backup_restores_versions_aliases_numbers_and_jobs(store, backend, tmp_path):
@@ -58,13 +60,14 @@ def test_copy_moves_a_local_store_to_postgres_and_s3(cluster, tmp_path):
 
 def test_a_backup_is_of_one_moment_while_the_store_changes(store, tmp_path, monkeypatch):
     fill(store)
-    local = store.files.local
+    local, one_at_a_time = store.files.local, threading.Lock()
 
     def change_then_read(key):
-        monkeypatch.setattr(store.files, "local", local)
-        store.add("houses", trained())
-        store.catalog.set_alias("houses", "production", 4)
-        store.delete("houses@1")
+        with one_at_a_time:
+            if store.model("houses").card["version"] == 1:
+                store.add("houses", trained())
+                store.catalog.set_alias("houses", "production", 4)
+                store.delete("houses@1")
         return local(key)
 
     monkeypatch.setattr(store.files, "local", change_then_read)
@@ -106,6 +109,16 @@ def test_cleaning_beside_a_write_fails_that_write_and_damages_nothing(store, mon
     with pytest.raises(Unavailable, match="being cleaned"):
         store.add("houses", trained())
     assert store.catalog.models(PageOptions())["total"] == 0
+
+
+def test_cleaning_keeps_the_write_lock_while_a_bucket_is_slow(cluster, tmp_path, monkeypatch):
+    with Store(Settings(store=tmp_path, **cluster)) as store:
+        store.files.keep("artifacts/stray", b"stray")
+        store.database.begin_write = store.database.begin_write.replace("'20s'", "'500ms'")
+        delete = store.files.delete
+        monkeypatch.setattr(store.files, "delete", lambda *keys: time.sleep(1) or delete(*keys))
+        remove_leftovers(store, {"artifacts/stray"})  # its commit would fail, had the session been ended
+        assert store.files.keys("artifacts") == []
 
 
 def test_cleaning_is_refused_when_the_registry_may_be_the_wrong_one(tmp_path):

@@ -6,6 +6,7 @@ import stat
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,7 +16,6 @@ from ridgebeam.modeling.model import Trained
 from ridgebeam.schemas.options import PredictOptions
 from ridgebeam.settings import Limits, Settings
 from ridgebeam.store import artifacts
-from ridgebeam.store.files import Bucket
 from ridgebeam.store.maintenance import leftovers
 from ridgebeam.store.receipts import Receipt
 from ridgebeam.store.references import resolve
@@ -104,7 +104,8 @@ def test_the_cache_drops_the_least_recently_used(tmp_path, limit, kept):
         assert [version for version in (1, 2, 3) if store.cached(f"houses@{version}")] == kept
 
 
-def test_a_flipped_bit_is_refused_for_that_version_alone(store, settings):
+def test_a_flipped_bit_is_refused_for_that_version_alone(store, settings, monkeypatch):
+    monkeypatch.setattr(artifacts, "HASHES_APART", 0)
     store.add("houses", trained(1))
     store.add("houses", trained(2))
     row, choose = row_of(store, "houses@1"), random.Random(0)
@@ -136,7 +137,7 @@ def test_only_plain_data_loads_even_with_a_matching_checksum(tmp_path, inside_an
     with Store(Settings(store=tmp_path)) as store:
         artifact = artifacts.save(store.files, "artifacts/odd", {"weights": content})
         with pytest.raises(Unavailable, match="not plain data"):
-            artifacts.load(store.files, artifact, "odd@1")
+            store.trained(SimpleNamespace(model="odd", version=1, artifacts={"model": artifact}))
 
 
 def test_a_retried_write_gives_the_same_version(store):
@@ -191,22 +192,6 @@ def test_a_read_only_store_opens_and_predicts():
             os.seteuid(owner)
 
 
-def test_a_file_of_several_pieces_comes_back_whole(store):
-    content = random.Random(0).randbytes(Bucket.PIECE + 5)
-    store.files.keep("inputs/large", content)
-    with store.files.local("inputs/large") as path:
-        assert path.read_bytes() == contents(store, "inputs/large") == content
-
-
-def test_the_sweep_takes_only_files_that_no_process_holds(store):
-    with store.spool() as file:
-        file.write(b"in use")
-        file.flush()
-        (store.files.root / "spool" / "abandoned").write_bytes(b"rows")
-        store.files.sweep()
-        assert [str(path) for path in store.files.root.glob("spool/*")] == [file.name]
-
-
 def test_a_store_that_was_moved_away_is_not_ready(tmp_path):
     with Store(Settings(store=tmp_path / "store")) as store:
         store.ping()
@@ -218,7 +203,7 @@ def test_a_store_that_was_moved_away_is_not_ready(tmp_path):
 def test_the_store_is_its_owners_alone(tmp_path):
     (tmp_path / "README.md").touch(0o600)
     tmp_path.chmod(0o755)
-    with Store(Settings(store=tmp_path)) as store, store.database.turn("houses"):
+    with Store(Settings(store=tmp_path)) as store, store.database.lock("houses"):
         store.add("houses", trained())
     assert {stat.S_IMODE(path.stat().st_mode) for path in [tmp_path, *tmp_path.rglob("*")]} == {0o600, 0o700}
 
@@ -234,6 +219,7 @@ def test_unknown_references_say_what_is_unknown(store):
     for reference, code in [
         ("house", "unknown_model"),
         ("house@1", "unknown_model"),
+        ("default", "unknown_model"),
         ("houses@2", "unknown_version"),
         ("houses@" + "9" * 40, "unknown_version"),
         ("houses@production", "unknown_alias"),
@@ -241,13 +227,3 @@ def test_unknown_references_say_what_is_unknown(store):
         with pytest.raises(NotFound, match="houses") as error:
             store.model(reference)
         assert error.value.code == code
-
-
-def test_a_store_whose_bucket_does_not_exist_is_not_ready(cluster, tmp_path):
-    with Store(Settings(store=tmp_path, **cluster)) as store:
-        store.ping()
-    with (
-        Store(Settings(store=tmp_path, **cluster | {"artifact_url": "s3://misspelt"})) as store,
-        pytest.raises(Unavailable, match="bucket"),
-    ):
-        store.ping()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option, Typer, echo
 
 from ridgebeam.cli.serve import load_settings
-from ridgebeam.errors import Conflict, InvalidInput, NotFound
+from ridgebeam.errors import Conflict, InvalidInput
 
 if TYPE_CHECKING:
     from ridgebeam.settings import Settings
@@ -78,11 +78,10 @@ def _in_folder(settings: "Settings", folder: Path) -> "Settings":
 
 
 def _open_existing(settings: "Settings") -> "Store":
-    from ridgebeam.store.database import REGISTRY
+    from ridgebeam.store.database import require_store
     from ridgebeam.store.store import Store
 
-    if not (settings.database_url or (settings.store / REGISTRY).exists()):
-        raise NotFound("no_store", f"There is no store in {settings.store}.")
+    require_store(settings)
     return Store(settings)
 
 

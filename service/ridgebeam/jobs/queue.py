@@ -1,7 +1,8 @@
 """Durable jobs: rows in the registry, which a runner holds under a lease.
 
-Taking a job counts an attempt, and only the latest attempt of a running job may write to it. A job
-succeeds in the transaction that adds its version, so however often it runs it gives exactly one.
+A lease is a lock, which ends with its holder, and the number of an attempt. Only the latest attempt of a
+running job may write to it. A job succeeds in the transaction that adds its version, so however often it
+runs it gives exactly one.
 """
 
 import time
@@ -10,18 +11,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from typing import Any, NamedTuple, get_args
 
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import Connection, func, select
 
 from ridgebeam.errors import Busy, Conflict, NotFound, RidgebeamError, Unavailable
 from ridgebeam.jobs.work import OPTIONS, Kind, Work
 from ridgebeam.schemas.registry import JobStatus, PageOptions
 from ridgebeam.store.database import timestamp
-from ridgebeam.store.schema import jobs, receipts
+from ridgebeam.store.schema import Record, jobs, receipts
 from ridgebeam.store.store import Store
 
 MAX_SETBACKS = 3  # deaths of its worker, or failures of the store
 MAX_ATTEMPTS = 25  # also counts deaths of the whole server, which are seldom the job's doing
 KEEP_DAYS = 7
+REPORT_SECONDS = 0.5
 
 _UNFINISHED = jobs.c.status.in_(["queued", "running"])
 _SHOWN = ("kind", "model", "status", "progress", "stage", "attempts", "created_at", "finished_at", "error")
@@ -30,10 +32,6 @@ _SHOWN = ("kind", "model", "status", "progress", "stage", "attempts", "created_a
 class Lease(NamedTuple):
     job: str
     attempt: int
-
-
-class LeaseLost(Exception):
-    """The job has ended, or another runner has it."""
 
 
 class Queue:
@@ -51,7 +49,7 @@ class Queue:
             self.store.files.keep(key, work.body)
         row: dict[str, Any] = {"id": job, "kind": kind, "model": work.options.model, "input": key}
         row |= {"options": work.options.given(), "content_type": work.content_type, "created_at": timestamp()}
-        row |= {"status": "queued", "progress": 0, "attempts": 0, "setbacks": 0, "due": 0}
+        row |= {"status": "queued", "progress": 0, "attempts": 0, "setbacks": 0}
         try:
             with self.database.writing() as db:
                 if earlier := self._admit(db, work):
@@ -100,32 +98,49 @@ class Queue:
         self.drop_input(job)
         return self.get(job)
 
-    def take(self) -> Lease | None:
-        """The oldest job that is waiting, or whose runner has fallen silent."""
-        due = jobs.select().where(_UNFINISHED, jobs.c.due <= time.time()).order_by("created_at").limit(1)
-        with self.database.connect() as db:
-            if not db.execute(due).first():  # so that an idle server never writes
-                return None
-        with self.database.writing() as db:
-            if not (row := db.execute(due).first()):
-                return None
-            taken = {"status": "running", "attempts": row.attempts + 1, "due": self._lease_end()}
-            db.execute(jobs.update().where(jobs.c.id == row.id), {**taken, "progress": 0})
-        return Lease(row.id, row.attempts + 1)
-
     @contextmanager
-    def work(self, lease: Lease) -> Iterator[Work]:
+    def take(self) -> Iterator[Lease | None]:
+        """Hold the oldest unfinished job that no other runner holds."""
+        with self.database.connect() as db:
+            unfinished = db.scalars(select(jobs.c.id).where(_UNFINISHED).order_by("created_at")).all()
+        for job in unfinished:
+            with self.database.lock(f"job@{job}", wait=False) as held:
+                if held and (lease := self._begin(job)):
+                    yield lease
+                    return
+        yield None
+
+    def _begin(self, job: str) -> Lease | None:
+        with self.database.writing() as db:
+            begun = jobs.update().values(status="running", attempts=jobs.c.attempts + 1, progress=0)
+            if db.execute(begun.where(jobs.c.id == job, _UNFINISHED)).rowcount:  # unless it has just ended
+                return Lease(job, _find(db, job).attempts)
+        return None
+
+    def check(self, lease: Lease) -> None:
+        """Raise if the job was cancelled or taken over."""
+        with suppress(Unavailable), self.database.connect() as db:  # the work goes on through an outage
+            _require_held(db, lease, "running", "succeeded")
+
+    def run(self, lease: Lease) -> dict[str, Any]:
+        """Do the job in this process."""
+        reported = -REPORT_SECONDS
+
+        def progress(share: float, stage: str) -> None:
+            nonlocal reported
+            if time.monotonic() >= reported + REPORT_SECONDS:
+                with suppress(Unavailable), self.database.writing() as db:
+                    _write(db, lease, progress=float(share), stage=stage)
+                reported = time.monotonic()
+
+        def succeed(db: Connection, version: int) -> None:
+            _write(db, lease, **_ended("succeeded"), progress=1, version=version)
+
         with self.database.connect() as db:
             row = _find(db, lease.job)
         with self.store.files.local(row.input) if row.input else nullcontext(b"") as body:
-            yield Work(OPTIONS[row.kind].parse(row.options), body, row.content_type)
-
-    def renew(self, lease: Lease, **news: Any) -> None:
-        with suppress(Unavailable), self.database.writing() as db:  # the work goes on through an outage
-            _write(db, lease, due=self._lease_end(), **news)
-
-    def succeed(self, lease: Lease, db: Connection, version: int) -> None:
-        _write(db, lease, **_ended("succeeded"), progress=1, version=version)
+            work = Work(OPTIONS[row.kind].parse(row.options), body, row.content_type)
+            return work.run(self.store, progress, succeed)
 
     def fail(self, lease: Lease, error: RidgebeamError) -> None:
         with self.database.writing() as db:
@@ -133,13 +148,13 @@ class Queue:
 
     def release(self, lease: Lease) -> None:
         with self.database.writing() as db:
-            _write(db, lease, status="queued", due=0)
+            _write(db, lease, status="queued")
 
-    def retry(self, lease: Lease, error: RidgebeamError, delay: float) -> None:
+    def retry(self, lease: Lease, error: RidgebeamError) -> None:
         with self.database.writing() as db:
             setbacks = _find(db, lease.job).setbacks + 1
             if setbacks < MAX_SETBACKS:
-                _write(db, lease, status="queued", due=time.time() + delay, setbacks=setbacks)
+                _write(db, lease, status="queued", setbacks=setbacks)
             else:
                 last = Unavailable(error.code, f"{error.detail} The job was tried {setbacks} times.")
                 _write(db, lease, **_ended("failed"), error=last.problem())
@@ -161,31 +176,33 @@ class Queue:
                 receipts.delete().where(receipts.c.created_at < cutoff, receipts.c.outcome.not_in(unfinished))
             )
 
-    def _lease_end(self) -> float:
-        return time.time() + self.settings.job_lease_seconds
-
 
 def _input_key(job: str) -> str:
     return f"inputs/{job}"
 
 
-def _find(db: Connection, job: str) -> Row[*tuple[Any, ...]]:
+def _find(db: Connection, job: str) -> Record:
     row = db.execute(jobs.select().where(jobs.c.id == job)).first() if job.isalnum() else None
     if row is None:
         raise NotFound("unknown_job", f"There is no job {job[:80]!r}. Ended jobs are kept {KEEP_DAYS} days.")
     return row
 
 
+def _require_held(db: Connection, lease: Lease, *statuses: JobStatus) -> None:
+    row = _find(db, lease.job)
+    if row.attempts != lease.attempt or row.status not in statuses:
+        raise Conflict("lease_lost", "The job has ended, or another runner has it.")
+
+
 def _write(db: Connection, lease: Lease, **values: Any) -> None:
-    held = (jobs.c.id == lease.job, jobs.c.attempts == lease.attempt, jobs.c.status == "running")
-    if not db.execute(jobs.update().where(*held), values).rowcount:
-        raise LeaseLost
+    _require_held(db, lease, "running")
+    db.execute(jobs.update().filter_by(id=lease.job), values)
 
 
 def _ended(status: JobStatus) -> dict[str, Any]:
     return {"status": status, "finished_at": timestamp(), "stage": None, "input": None}
 
 
-def _answer(row: Row[*tuple[Any, ...]]) -> dict[str, Any]:
+def _answer(row: Record) -> dict[str, Any]:
     result = row.version and {"model": row.model.partition("@")[0], "version": row.version}
     return {"job": row.id, **{field: getattr(row, field) for field in _SHOWN}, "result": result}

@@ -3,15 +3,15 @@
 import logging
 import threading
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, InvalidStateError, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ridgebeam.errors import Busy, RidgebeamError, Unavailable
-from ridgebeam.jobs import worker
+from ridgebeam.errors import Busy, Conflict, RidgebeamError, Unavailable
 from ridgebeam.jobs.pool import WORKER_DIED, Pool
-from ridgebeam.jobs.queue import MAX_ATTEMPTS, Lease, LeaseLost, Queue
+from ridgebeam.jobs.queue import MAX_ATTEMPTS, Lease, Queue
 from ridgebeam.jobs.work import Kind, Work
 from ridgebeam.store.faults import STORE_UNAVAILABLE
 from ridgebeam.store.maintenance import leftovers, remove_leftovers
@@ -48,7 +48,7 @@ class Runner:
         """End the workers. Running jobs go back to the queue."""
         self._stopping.set()
         self._news.release(self.settings.fit_workers)
-        self._waiting.shutdown(cancel_futures=True)
+        self._waiting.shutdown()
         for thread in self._threads:
             thread.join()
         self._pool.close()
@@ -61,18 +61,34 @@ class Runner:
         content_type: str | None = None,
         key: str | None = None,
     ) -> Future[dict[str, Any]]:
-        """The new version's card, or {"job": id} under wait=false. A `body` in the spool may be moved."""
+        """The new version's card, or {"job": id} under wait=false. A `body` in the spool may be moved.
+
+        Cancelling the future ends a waiting fit, even one that has begun.
+        """
         work = Work.check(self.settings, kind, body, query, content_type, key)
         answer = self.store.replay(work.receipt) if work.options.wait else self._enqueue(kind, work)
         future: Future[dict[str, Any]] = Future()
         if answer:
             future.set_result(answer)
         elif self._places.acquire(blocking=False):
-            future = self._waiting.submit(self._pool.run, worker.run_waiting, work, self._check_running)
-            future.add_done_callback(lambda _: self._places.release())
+            self._waiting.submit(self._run_waiting, work, future)
         else:
             raise Busy("queue_full", f"{self.settings.max_queued_jobs} fits are waiting. Try again later.")
         return future
+
+    def _run_waiting(self, work: Work, future: Future[dict[str, Any]]) -> None:
+        def watch() -> None:
+            self._check_running()
+            if future.cancelled():
+                raise CancelledError
+
+        try:
+            settle = partial(future.set_result, self._pool.run(Work.run, work, watch))
+        except Exception as error:
+            settle = partial(future.set_exception, error)
+        self._places.release()
+        with suppress(InvalidStateError):  # it was cancelled
+            settle()
 
     def _enqueue(self, kind: Kind, work: Work) -> dict[str, Any]:
         # Refuse now what is cheap to find and would only fail later.
@@ -93,37 +109,38 @@ class Runner:
 
     def _take_jobs(self) -> None:
         while not self._stopping.is_set():
-            lease = None
             try:
-                if lease := self.queue.take():
-                    self._attempt(lease)
-            except (Unavailable, LeaseLost):
-                pass  # a job whose end was not recorded is taken again when its lease runs out
+                with self.queue.take() as lease, suppress(Conflict):  # the lease was lost
+                    if lease:
+                        self._attempt(lease)
+                if lease:
+                    self.queue.drop_input(lease.job)
+                    continue
+            except Unavailable:
+                pass  # a job whose end was not recorded is taken again
             except Exception:
                 log.exception("Could not run the queue")
-            if lease:
-                self.queue.drop_input(lease.job)
-            else:
-                self._news.acquire(timeout=POLL_SECONDS)
+            self._news.acquire(timeout=POLL_SECONDS)
 
     def _attempt(self, lease: Lease) -> None:
         def watch() -> None:
             self._check_running()
-            self.queue.renew(lease)
+            self.queue.check(lease)
 
         try:
             if lease.attempt > MAX_ATTEMPTS:
                 detail = f"The server stopped or died under this job {MAX_ATTEMPTS} times."
                 raise Unavailable("job_abandoned", f"{detail} The job may need more memory than there is.")
-            self._pool.run(worker.run_job, lease, watch)
+            self._pool.run(_run_job, lease, watch)
         except RidgebeamError as error:
             log.warning("Job %s, attempt %d: %s", *lease, error.code)  # a detail may quote a cell
             if error.code == STOPPING:
                 self.queue.release(lease)
             elif error.code == WORKER_DIED:
-                self.queue.retry(lease, error, 0)
+                self.queue.retry(lease, error)
             elif error.code == STORE_UNAVAILABLE:
-                self.queue.retry(lease, error, self.settings.job_lease_seconds)
+                self._stopping.wait(self.settings.job_lease_seconds)  # with the job held, so none takes it
+                self.queue.retry(lease, error)
             else:
                 self.queue.fail(lease, error)
 
@@ -139,3 +156,7 @@ class Runner:
                 self.queue.forget_old()
             if self._stopping.wait(self.settings.job_lease_seconds if suspects else SWEEP_SECONDS):
                 return
+
+
+def _run_job(lease: Lease, store: Store) -> None:
+    Queue(store).run(lease)

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
@@ -41,11 +42,21 @@ def dask_mapper(scheduler: str) -> Iterator[Callable[..., Iterator[Any]]]:
     def mapper(function: Callable[..., Any], *items: Iterable[Any]) -> Iterator[Any]:
         futures = deque(client.map(function, *map(list, items), pure=False))
         while futures:
-            yield futures.popleft().result()
+            try:
+                futures[0].exception(timeout=DASK_PATIENCE_SECONDS)
+            except TimeoutError:  # with no worker left, the scheduler would keep the task for ever
+                client.wait_for_workers(1, timeout=DASK_PATIENCE_SECONDS)
+            else:
+                yield futures.popleft().result()
 
+    failures = OSError, PackageNotFoundError, distributed.KilledWorker, distributed.CancelledError
     try:
         with distributed.Client(scheduler, timeout=DASK_PATIENCE_SECONDS, set_as_default=False) as client:
             client.wait_for_workers(1, timeout=DASK_PATIENCE_SECONDS)
+            for package in "ridgebeam", "distributed":  # another release may read or hash rows differently
+                theirs = {client.run_on_scheduler(version, package), *client.run(version, package).values()}
+                if others := theirs - {version(package)}:
+                    raise OSError(f"it has {package} {min(others)}, and this server has {version(package)}.")
             yield mapper
-    except (OSError, distributed.KilledWorker, distributed.CancelledError) as error:
+    except failures as error:
         raise Unavailable("dask_unavailable", f"The Dask cluster could not do the work: {error}") from error

@@ -14,8 +14,10 @@ from ridgebeam.schemas.merging import merge_options
 from ridgebeam.schemas.options import FitOptions, UpdateOptions
 from ridgebeam.settings import Settings
 from ridgebeam.store.receipts import Receipt
-from ridgebeam.store.references import Version, resolve_parent
+from ridgebeam.store.references import check_name, resolve_parent
+from ridgebeam.store.schema import Record
 from ridgebeam.store.store import Condition, Store
+from ridgebeam.tables.learning import Mapper
 from ridgebeam.tables.opening import envelope_options, open_table
 from ridgebeam.tables.table import Table
 
@@ -63,37 +65,51 @@ class Work:
         self, store: Store, progress: Progress | None = None, condition: Condition | None = None
     ) -> dict[str, Any]:
         from ridgebeam.modeling.fit import fit  # with SciPy, which a serving process does without
-        from ridgebeam.modeling.update import update
 
         settings, options = store.settings, self.options
         table = self.table(settings)
-        scheduler = options.source and settings.dask_scheduler
+        scheduler = settings.dask_scheduler if options.source and not table.held else None
         with dask_mapper(scheduler) if scheduler else nullcontext(map) as mapper:
             if isinstance(options, FitOptions):
                 trained = fit(table, options, settings, progress, mapper)
-                return store.add(options.model, trained, self.receipt, None, condition)
+                return store.add(options.model, trained, self.receipt, condition)
+            check_name(name := options.model.partition("@")[0])
+            with store.database.lock(name):  # updates of a model take turns
+                return self._update(store, table, options, progress, mapper, condition)
 
-            def current_parent() -> Version:
-                with store.database.reading() as db:
-                    return resolve_parent(db, options.model)
+    def _update(
+        self,
+        store: Store,
+        table: Table,
+        options: UpdateOptions,
+        progress: Progress | None,
+        mapper: Mapper,
+        condition: Condition | None,
+    ) -> dict[str, Any]:
+        """A fit, promotion or deletion meanwhile makes it start again, from the new parent."""
+        from ridgebeam.modeling.update import update
 
-            def unless_overtaken(db: Connection, version: int) -> None:
-                if resolve_parent(db, options.model).version != parent.version:
-                    raise _Overtaken
-                if condition:
-                    condition(db, version)
+        def current_parent() -> Record:
+            with store.database.reading() as db:
+                return resolve_parent(db, options.model)
 
-            # Updates of a model take turns. A fit, promotion or deletion meanwhile makes one start again.
-            with store.database.turn(current_parent().model):
-                while True:
-                    if card := store.replay(self.receipt):
-                        return card
-                    parent = current_parent()
-                    try:
-                        trained = update(store.trained(parent), table, options, settings, progress, mapper)
-                        return store.add(
-                            parent.model, trained, self.receipt, parent.version, unless_overtaken
-                        )
-                    except (_Overtaken, Unavailable):
-                        if current_parent().version == parent.version:
-                            raise
+        def unless_overtaken(db: Connection, version: int) -> None:
+            if resolve_parent(db, options.model).version != parent.version:
+                raise _Overtaken
+            if condition:
+                condition(db, version)
+
+        while not (card := store.replay(self.receipt)):
+            parent = current_parent()
+            try:
+                old = store.trained(parent)
+                new = update(old, table, options, store.settings, progress, mapper)
+                unchanged = old.memory and new.memory and new.memory.hashes is old.memory.hashes
+                hashes = parent.artifacts.get("hashes") if unchanged else None
+                return store.add(parent.model, new, self.receipt, unless_overtaken, parent.version, hashes)
+            except _Overtaken:
+                continue
+            except Unavailable:  # the parent's files go with it, if it is deleted
+                if current_parent().version == parent.version:
+                    raise
+        return card

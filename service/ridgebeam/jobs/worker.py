@@ -1,60 +1,61 @@
-"""What runs inside a fit worker: a process of its own, at low priority, that dies with its server."""
+"""A fit worker: a process at low priority that does the tasks on its pipe, and dies with its server."""
 
 import gc
 import os
 import signal
+import sys
 import threading
-import time
+import traceback
 from contextlib import suppress
-from functools import cache, partial
-from pathlib import Path
-from typing import Any
+from importlib import import_module
+from multiprocessing.connection import Connection
 
+from ridgebeam.errors import RidgebeamError, Unavailable
 from ridgebeam.jobs.imports import do_without_pandas
-from ridgebeam.jobs.queue import Lease, Queue
-from ridgebeam.jobs.work import Work
-from ridgebeam.settings import Settings
-from ridgebeam.store.store import Store
-
-REPORT_SECONDS = 0.5
-
-_open_store = cache(Store)
 
 
-def prepare(server: int, settings: Settings) -> None:
+def main() -> None:
+    # Ctrl-C reaches the whole process group, and the server wants to finish the fits in hand.
+    for stop in signal.SIGINT, signal.SIGTERM:
+        signal.signal(stop, signal.SIG_IGN)
+    os.nice(int(sys.argv[2]))  # before BLAS starts its threads, since on Linux each has its own priority
+    threading.Thread(target=_exit_with_server, daemon=True).start()
+
+    gc.disable()  # the libraries leave no garbage as they load, and need never be walked
+    pipe = Connection(int(sys.argv[1]))
+    settings = pipe.recv()
     if not settings.dask_scheduler:
         do_without_pandas()
-    # Ctrl-C reaches the whole process group, and the server wants to finish the fits in hand.
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, signal.SIG_IGN)
-    threading.Thread(target=_exit_with, args=[server], daemon=True).start()
-    # On Linux each thread has its own priority, and BLAS has started its threads by now.
-    priority = os.getpriority(os.PRIO_PROCESS, 0) + settings.fit_niceness
-    for thread in [0, *(int(task.name) for task in Path("/proc/self/task").glob("*"))]:
-        with suppress(OSError):
-            os.setpriority(os.PRIO_PROCESS, thread, priority)
-    gc.freeze()  # loky collects garbage between tasks, and need not walk the libraries each time
+    import_module("ridgebeam.modeling.fit")
+    from ridgebeam.store.store import Store
+
+    gc.freeze()
+    gc.enable()
+
+    store = None
+    while True:
+        task, argument = pipe.recv()
+        try:
+            store = store or Store(settings)
+            pipe.send(task(argument, store))
+        except RidgebeamError as error:
+            pipe.send(error)
+        except MemoryError:
+            pipe.send(Unavailable("out_of_memory", "The fit needs more memory than the server has."))
+        except Exception as error:
+            # Only the places are told, since the message may quote a cell.
+            places = [
+                f"{frame.filename}:{frame.lineno}" for frame in traceback.extract_tb(error.__traceback__)
+            ]
+            pipe.send(RuntimeError(f"A fit raised {type(error).__name__}, by way of {' '.join(places)}"))
+        gc.collect()
 
 
-def _exit_with(server: int) -> None:
-    while os.getppid() == server:
-        time.sleep(0.2)
+def _exit_with_server() -> None:
+    os.read(0, 1)  # the server holds the other end of standard input, and never writes
     os._exit(1)
 
 
-def run_waiting(settings: Settings, work: Work) -> dict[str, Any]:
-    return work.run(_open_store(settings))
-
-
-def run_job(settings: Settings, lease: Lease) -> None:
-    queue = Queue(_open_store(settings))
-    reported = -REPORT_SECONDS
-
-    def progress(share: float, stage: str) -> None:
-        nonlocal reported
-        if time.monotonic() >= reported + REPORT_SECONDS:
-            queue.renew(lease, progress=float(share), stage=stage)
-            reported = time.monotonic()
-
-    with queue.work(lease) as work:
-        work.run(queue.store, progress, partial(queue.succeed, lease))
+if __name__ == "__main__":
+    with suppress(EOFError, ConnectionError):  # the server has gone
+        main()

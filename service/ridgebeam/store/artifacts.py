@@ -1,18 +1,27 @@
-"""Plain data as checksummed joblib files. Nothing else in Ridgebeam dumps or loads one."""
+"""A version's files: plain data, dumped by joblib and checksummed. Nothing else in Ridgebeam loads one."""
 
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
+from io import BufferedReader
 from pathlib import Path
 from typing import Any, TypedDict
 
 import joblib
+import msgspec
+import numpy as np
 from joblib.numpy_pickle import NumpyUnpickler
 
 from ridgebeam.errors import Unavailable
+from ridgebeam.modeling import storage
+from ridgebeam.modeling.memory import Memory
+from ridgebeam.modeling.model import Model, Trained
+from ridgebeam.settings import MIB
 from ridgebeam.store.faults import failing_cleanly
 from ridgebeam.store.files import Folder
+from ridgebeam.store.schema import Record
 
-DAMAGED = "damaged_artifact"
 ALLOWED_GLOBALS = {("joblib.numpy_pickle", "NumpyArrayWrapper"), ("numpy", "ndarray"), ("numpy", "dtype")}
+HASHES_APART = MIB  # so many bytes of row hashes get a file of their own, which updates can share
 
 
 class Artifact(TypedDict):
@@ -21,26 +30,54 @@ class Artifact(TypedDict):
     bytes: int
 
 
-def digest(content: bytes | Path) -> str:
-    if not isinstance(content, Path):
-        return hashlib.sha256(content).hexdigest()
-    with content.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def parts_of(trained: Trained) -> dict[str, Any]:
+    """The data for each of a version's files."""
+    model = storage.model_to_data(trained.model)
+    # joblib handles each object in Python, and a card has thousands: as text it is one.
+    parts: dict[str, Any] = {"model": model | {"card": msgspec.json.encode(model["card"]).decode()}}
+    if trained.memory:
+        parts["memory"] = storage.memory_to_data(trained.memory)
+        if trained.memory.hashes.nbytes > HASHES_APART:
+            parts["hashes"] = parts["memory"].pop("hashes")
+    return parts
 
 
-def save(files: Folder, key: str, data: dict[str, Any]) -> Artifact:
-    with files.spool() as file:
+def save(files: Folder, key: str, data: Any) -> Artifact:
+    with files.spool() as file, ThreadPoolExecutor(1) as thread:
         joblib.dump(data, file, protocol=5)
         file.flush()
-        artifact = Artifact(key=key, sha256=digest(Path(file.name)), bytes=file.tell())
+        size = file.tell()
+        checksum = thread.submit(_checksum, file)  # while the disk or the network works
         files.put(key, Path(file.name))
-    return artifact
+        return Artifact(key=key, sha256=checksum.result(), bytes=size)
 
 
-def load(files: Folder, artifact: Artifact, reference: str) -> Any:
+def _checksum(file: Any) -> str:
+    file.seek(0)
+    return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def load_model(files: Folder, version: Record) -> Model:
+    data = _load(files, version, "model")
+    model = storage.model_from_data(data | {"card": msgspec.json.decode(data["card"])})
+    return model.named(version.model, version.version, version.created_at)
+
+
+def load_memory(files: Folder, version: Record) -> Memory | None:
+    if "memory" not in version.artifacts:
+        return None
+    data = _load(files, version, "memory")
+    if "hashes" in version.artifacts:
+        data["hashes"] = np.asarray(_load(files, version, "hashes"))
+    return storage.memory_from_data(data)
+
+
+def _load(files: Folder, version: Record, part: str) -> Any:
+    artifact: Artifact = version.artifacts[part]
+
     def damaged(why: str) -> Unavailable:
-        advice = "Restore it from a backup, or use another version."
-        return Unavailable(DAMAGED, f"{reference} is damaged: {artifact['key']} {why}. {advice}")
+        detail = f"{version.model}@{version.version} is damaged: {artifact['key']} {why}."
+        return Unavailable("damaged_artifact", f"{detail} Restore it from a backup, or use another version.")
 
     class PlainUnpickler(NumpyUnpickler):  # type: ignore[misc]
         def find_class(self, module: str, name: str) -> Any:
@@ -52,7 +89,9 @@ def load(files: Folder, artifact: Artifact, reference: str) -> Any:
     if file is None:
         raise damaged("is missing")
     with failing_cleanly("read a file"), file:
-        if hashlib.file_digest(file, "sha256").hexdigest() != artifact["sha256"]:
+        if _checksum(file) != artifact["sha256"]:
             raise damaged("does not match its checksum")
         file.seek(0)
+        if part == "hashes" and isinstance(file, BufferedReader):  # an update looks up only a few of them
+            return PlainUnpickler(file.name, file, ensure_native_byte_order=False, mmap_mode="r").load()
         return PlainUnpickler("", file, ensure_native_byte_order=True).load()

@@ -1,15 +1,15 @@
-"""The registry's versions and aliases: what is listed, promoted and removed."""
+"""The registry's versions and aliases: what is added, listed, promoted and removed."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, func, select, tuple_
+from sqlalchemy import Connection, func, select
 
 from ridgebeam.errors import Conflict, InvalidInput
 from ridgebeam.schemas.registry import PageOptions
 from ridgebeam.store.database import Database
-from ridgebeam.store.references import PRODUCTION, Version, check_name, resolve, resolve_parent
-from ridgebeam.store.schema import aliases, models, versions
+from ridgebeam.store.references import PRODUCTION, check_name, resolve, resolve_parent
+from ridgebeam.store.schema import Record, aliases, models, versions
 
 SUMMARY = ("parent", "target", "rows", "method", "basis", "train", "test")
 MAX_ROLLBACKS = 100
@@ -20,25 +20,25 @@ class Catalog:
         self.database = database
 
     def models(self, page: PageOptions) -> dict[str, Any]:
-        groups = select(versions.c.model, func.max(versions.c.version), func.count()).group_by("model")
+        name, number = versions.c.model, versions.c.version
+        groups = select(name, func.max(number).label("latest"), func.count().label("kept")).group_by(name)
+        shown = groups.order_by(name).limit(page.limit).offset(page.offset).subquery()
+        promoted = select(aliases.c.version).filter_by(model=shown.c.model, alias=PRODUCTION)
+        is_live = number == func.coalesce(promoted.correlate(shown).scalar_subquery(), shown.c.latest)
+        live = select(versions, shown.c.latest, shown.c.kept).where(name == shown.c.model, is_live)
         with self.database.reading() as db:
-            total = db.scalar(select(func.count(versions.c.model.distinct())))
-            found = db.execute(groups.order_by("model").limit(page.limit).offset(page.offset)).all()
-            entries = {
-                name: {"aliases": {}, "latest": last, "versions": count} for name, last, count in found
+            total = db.scalar(select(func.count(name.distinct())))
+            listed: dict[str, dict[str, Any]] = {
+                row.model: _summary(row) | {"aliases": {}, "latest": row.latest, "versions": row.kept}
+                for row in db.execute(live.order_by(name))
             }
-            for row in _aliases(db, *entries):
-                entries[row.model]["aliases"][row.alias] = row.version
-            live = [
-                (name, entry["aliases"].get(PRODUCTION, entry["latest"])) for name, entry in entries.items()
-            ]
-            chosen = versions.select().where(tuple_(versions.c.model, versions.c.version).in_(live))
-            listed = [_summary(row) | entries[row.model] for row in db.execute(chosen.order_by("model"))]
-        return {"models": listed, "total": total, **page.model_dump()}
+            for tag in _aliases(db, *listed):
+                listed[tag.model]["aliases"][tag.alias] = tag.version
+        return {"models": list(listed.values()), "total": total, **page.model_dump()}
 
     def versions(self, name: str, page: PageOptions) -> dict[str, Any]:
         check_name(name)
-        newest_first = versions.select().where(versions.c.model == name).order_by(versions.c.version.desc())
+        newest_first = versions.select().filter_by(model=name).order_by(versions.c.version.desc())
         with self.database.reading() as db:
             resolve(db, name)
             total = db.scalar(select(func.count()).where(versions.c.model == name))
@@ -76,37 +76,46 @@ class Catalog:
         return _alias(**old._asdict())
 
     def next_number(self, db: Connection, name: str) -> int:
-        counted = models.update().where(models.c.name == name).values(last_version=models.c.last_version + 1)
-        if not db.execute(counted).rowcount:
+        last: int | None = db.scalar(select(models.c.last_version).filter_by(name=name))
+        if last is None:
             db.execute(models.insert(), {"name": name, "last_version": 1})
-        version: int = db.execute(select(models.c.last_version).where(models.c.name == name)).scalar_one()
-        return version
+            return 1
+        db.execute(models.update().filter_by(name=name), {"last_version": last + 1})
+        return last + 1
 
-    def remove(self, reference: str, all_versions: bool) -> Sequence[Version]:
+    def add(self, db: Connection, card: dict[str, Any], artifacts: object, follows: int | None) -> None:
+        row = {field: card[field] for field in ("model", "version", "created_at")}
+        summary = {field: card.get(field) for field in SUMMARY}
+        db.execute(versions.insert(), row | {"follows": follows, "summary": summary, "artifacts": artifacts})
+        self.database.announce(db)
+
+    def remove(self, reference: str, all_versions: bool) -> Sequence[Record]:
         with self.database.writing() as db:
-            found = resolve(db, reference)
-            name, doomed = found.model, versions.c.model == found.model
+            name, number, *_ = resolve(db, reference)
             if all_versions and reference != name:
                 raise InvalidInput("conflicting_options", f"all=true needs the bare name, {name}.")
-            if not all_versions:
-                if reference == name:
-                    detail = (
-                        f"Name a version, as in {name}@{found.version}, or add all=true to delete them all."
-                    )
-                    raise InvalidInput("version_needed", detail)
-                doomed &= versions.c.version == found.version
-            rows = db.execute(versions.select().where(doomed).order_by("version")).all()
-            numbers = {row.version for row in rows}
+            if not all_versions and reference == name:
+                detail = f"Name a version, as in {name}@{number}, or add all=true to delete them all."
+                raise InvalidInput("version_needed", detail)
             for tag in _aliases(db, name):
-                if tag.version in numbers:
+                if all_versions or tag.version == number:
                     detail = f"{name}@{tag.version} has the alias {tag.alias!r}. Move or delete that first."
                     raise Conflict("version_in_use", detail)
-                this = aliases.update().where(aliases.c.model == name, aliases.c.alias == tag.alias)
-                db.execute(this, {"earlier": [number for number in tag.earlier if number not in numbers]})
-            db.execute(versions.delete().where(doomed))
+                earlier = [version for version in tag.earlier if version != number]
+                db.execute(aliases.update().filter_by(model=name, alias=tag.alias), {"earlier": earlier})
+            doomed = {"model": name} if all_versions else {"model": name, "version": number}
+            rows = db.execute(versions.select().filter_by(**doomed).order_by("version")).all()
+            db.execute(versions.delete().filter_by(**doomed))
             _relink(db, name, rows[0].version, rows[0].follows)
             self.database.announce(db)
         return rows
+
+
+def version_files(db: Connection, name: str | None = None) -> set[str]:
+    """The keys that one model's versions name, or all models'."""
+    saved = select(versions.c.artifacts)
+    found = db.scalars(saved.filter_by(model=name) if name else saved)
+    return {artifact["key"] for parts in found for artifact in parts.values()}
 
 
 def _check_alias(name: str, alias: str) -> None:
@@ -116,24 +125,23 @@ def _check_alias(name: str, alias: str) -> None:
         raise InvalidInput("invalid_name", f"An alias cannot be a number: {name}@{alias} means a version.")
 
 
-def _aliases(db: Connection, *names: str) -> Sequence[Version]:
+def _aliases(db: Connection, *names: str) -> Sequence[Record]:
     return db.execute(aliases.select().where(aliases.c.model.in_(names)).order_by("alias")).all()
 
 
-def _remove_alias(db: Connection, name: str, alias: str) -> Version | None:
-    this = (aliases.c.model == name) & (aliases.c.alias == alias)
-    old = db.execute(aliases.select().where(this)).first()
-    db.execute(aliases.delete().where(this))
+def _remove_alias(db: Connection, name: str, alias: str) -> Record | None:
+    old = db.execute(aliases.select().filter_by(model=name, alias=alias)).first()
+    db.execute(aliases.delete().filter_by(model=name, alias=alias))
     return old
 
 
 def _relink(db: Connection, name: str, old: int, new: int | None) -> None:
-    db.execute(versions.update().where(versions.c.model == name, versions.c.follows == old), {"follows": new})
+    db.execute(versions.update().filter_by(model=name, follows=old), {"follows": new})
 
 
 def _alias(model: str, alias: str, version: int, earlier: list[int]) -> dict[str, Any]:
     return {"model": model, "alias": alias, "version": version, "previous": earlier[-1] if earlier else None}
 
 
-def _summary(row: Version) -> dict[str, Any]:
+def _summary(row: Record) -> dict[str, Any]:
     return {"model": row.model, "version": row.version, "created_at": row.created_at, **row.summary}

@@ -1,4 +1,4 @@
-"""Transactions on the registry, and all that differs between SQLite and PostgreSQL.
+"""Transactions and locks on the registry, and all that differs between SQLite and PostgreSQL.
 
 Writes are short and take turns under one lock, so both databases behave alike.
 """
@@ -6,10 +6,11 @@ Writes are short and take turns under one lock, so both databases behave alike.
 import fcntl
 import os
 import sqlite3
+import threading
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from typing import Any
 import sqlalchemy as sql
 from sqlalchemy import Connection, exc
 
-from ridgebeam.errors import Conflict, InvalidInput
+from ridgebeam.errors import Conflict, InvalidInput, NotFound
 from ridgebeam.settings import Settings
 from ridgebeam.store.faults import failing_cleanly, import_extra
 from ridgebeam.store.schema import REVISION
@@ -62,14 +63,10 @@ class Database(ABC):
             yield db
             db.exec_driver_sql("COMMIT")
 
-    def revision(self) -> str | None:
-        with self.connect() as db:
-            if not sql.inspect(db).has_table("alembic_version"):
-                return None
-            return db.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
-
     def migrate(self) -> None:
-        revision = self.revision()
+        with self.connect() as db:
+            is_made = sql.inspect(db).has_table("alembic_version")
+            revision = db.scalar(sql.text("SELECT version_num FROM alembic_version")) if is_made else None
         if revision == REVISION:
             return
         if revision and revision > REVISION:
@@ -90,8 +87,8 @@ class Database(ABC):
         """Say, within a write, that a reference may now mean another version."""
 
     @abstractmethod
-    def turn(self, name: str) -> AbstractContextManager[None]:
-        """Wait until no other process holds `name`. A process that dies lets go."""
+    def lock(self, name: str, wait: bool = True) -> AbstractContextManager[bool]:
+        """Hold `name` against all other threads and processes, and say if it was had. The dead let go."""
 
     def close(self) -> None:
         self.engine.dispose()
@@ -136,15 +133,24 @@ class SQLite(Database):
         db.exec_driver_sql(f"PRAGMA user_version = {(count + 1) % 2**31}")
 
     @contextmanager
-    def turn(self, name: str) -> Iterator[None]:
-        with failing_cleanly("take a lock"):
-            self.path.with_name("locks").mkdir(0o700, exist_ok=True)
-            lock = os.open(self.path.with_name("locks") / name, os.O_CREAT | os.O_RDWR, 0o600)
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
-        finally:
-            os.close(lock)
+    def lock(self, name: str, wait: bool = True) -> Iterator[bool]:
+        path = self.path.with_name("locks") / name
+        while True:
+            with failing_cleanly("take a lock"):
+                path.parent.mkdir(0o700, exist_ok=True)
+                file = os.fdopen(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600), "wb")
+            with file:
+                try:
+                    fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    break
+                if os.fstat(file.fileno()).st_nlink:  # else its last holder removed it: take the new one
+                    try:
+                        yield True
+                    finally:
+                        path.unlink(missing_ok=True)
+                    return
+        yield False
 
     def close(self) -> None:
         super().close()
@@ -160,33 +166,65 @@ class PostgreSQL(Database):
     begin_write = f"""BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '30s';
         SET LOCAL idle_in_transaction_session_timeout = '20s'; SELECT pg_advisory_xact_lock({LOCKS}, 0)"""
 
-    def __init__(self, url: sql.URL) -> None:
+    def __init__(self, url: sql.URL, settings: Settings) -> None:
         import_extra("psycopg", "postgres", "DATABASE_URL")
         patience = {"connect_timeout": "3", "tcp_user_timeout": "10000", "keepalives_idle": "10"}
         url = url.set(drivername="postgresql+psycopg", query={**patience, **url.query})
-        super().__init__(url, pool_pre_ping=True, pool_timeout=5)
+        # Each running job keeps a connection, for its lock.
+        super().__init__(url, pool_pre_ping=True, pool_timeout=5, max_overflow=10 + settings.fit_workers)
+        self._lease_seconds = settings.job_lease_seconds
 
     @contextmanager
-    def turn(self, name: str) -> Iterator[None]:
-        with self.connect() as db:
+    def lock(self, name: str, wait: bool = True) -> Iterator[bool]:
+        """The database would take hours to miss a replica that is cut off, so the holder keeps talking."""
+        take = sql.func.pg_advisory_lock if wait else sql.func.pg_try_advisory_lock
+        released = threading.Event()
+
+        def keep_talking() -> None:
             try:
-                db.execute(
-                    sql.select(sql.func.pg_advisory_lock(self.LOCKS + 1, zlib.crc32(name.encode()) >> 1))
-                )
-                yield
-            finally:
+                while not released.wait(self._lease_seconds / 4):
+                    db.exec_driver_sql("SELECT 1")
+                db.exec_driver_sql("RESET idle_session_timeout; SELECT pg_advisory_unlock_all()")
+            except exc.DBAPIError:
                 db.invalidate()  # the lock ends with its session
+
+        with self.connect() as db:
+            if db.scalar(sql.select(take(self.LOCKS + 1, zlib.crc32(name.encode()) >> 1))) is False:
+                yield False
+                return
+            db.exec_driver_sql(f"SET idle_session_timeout = '{self._lease_seconds:f}s'")
+            talker = threading.Thread(target=keep_talking, daemon=True)
+            talker.start()
+            try:
+                yield True
+            finally:
+                released.set()
+                talker.join()
+
+
+def require_store(settings: Settings) -> None:
+    """For commands that only make sense on a store that exists: opening one would create it."""
+    if settings.database_url is None and not (settings.store / REGISTRY).exists():
+        raise NotFound("no_store", f"There is no store in {settings.store}.")
 
 
 def open_database(settings: Settings) -> Database:
+    database = _choose_database(settings)
+    try:
+        database.migrate()
+    except BaseException:
+        database.close()
+        raise
+    return database
+
+
+def _choose_database(settings: Settings) -> Database:
     if settings.database_url is None:
         return SQLite(settings.store.resolve() / REGISTRY)
-    try:
+    with suppress(exc.ArgumentError, ValueError):
         url = sql.make_url(settings.database_url.get_secret_value())
-    except (exc.ArgumentError, ValueError):
-        url = sql.URL.create("unknown")
-    if url.get_backend_name() in ("postgresql", "postgres"):
-        return PostgreSQL(url)
-    if url.get_backend_name() == "sqlite" and url.database:
-        return SQLite(Path(url.database).resolve())
+        if url.get_backend_name() in ("postgresql", "postgres"):
+            return PostgreSQL(url, settings)
+        if url.get_backend_name() == "sqlite" and url.database:
+            return SQLite(Path(url.database).resolve())
     raise InvalidInput("invalid_setting", "RIDGEBEAM_DATABASE_URL must be like postgresql://user@host/name.")

@@ -3,18 +3,18 @@
 import fcntl
 import io
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
-from datetime import timedelta
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 from urllib.parse import unquote, urlsplit
 
-from ridgebeam.errors import InvalidInput
+from ridgebeam.errors import InvalidInput, Unavailable
 from ridgebeam.settings import MIB, Settings
-from ridgebeam.store.faults import failing_cleanly, import_extra
+from ridgebeam.store.faults import STORE_UNAVAILABLE, failing_cleanly, import_extra
 
 
 class Folder:
@@ -28,9 +28,8 @@ class Folder:
         with suppress(OSError):
             self.root.mkdir(0o700, parents=True, exist_ok=True)
             folder.mkdir(0o700, exist_ok=True)
-        writable = os.access(
-            folder, os.W_OK, effective_ids=True
-        )  # a read-only store still takes large batches
+        # A read-only store still takes large batches to predict.
+        writable = os.access(folder, os.W_OK, effective_ids=True)
         with failing_cleanly("write a file"):
             file = tempfile.NamedTemporaryFile(dir=folder if writable else None, delete=False)  # noqa: SIM115
             try:
@@ -67,15 +66,18 @@ class Folder:
             if spooled.parent.parent != self.root:
                 raise PermissionError("it is read-only or full")
             _sync(spooled)
-            path.parent.mkdir(0o700, exist_ok=True)
+            if not path.parent.exists():
+                path.parent.mkdir(0o700, exist_ok=True)
+                _sync(self.root)
             spooled.rename(path)
             _sync(path.parent)
-            _sync(self.root)
 
     @contextmanager
     def local(self, key: str) -> Iterator[Path]:
         """The file on this machine, to read."""
-        yield self.root / key
+        with failing_cleanly(f"read {key}"):
+            path = (self.root / key).resolve(strict=True)
+        yield path
 
     def open(self, key: str) -> io.BufferedIOBase | None:
         """None if there is no such file. Unlike `local`, it needs no room on this machine's disk."""
@@ -87,9 +89,10 @@ class Folder:
         with failing_cleanly("read a file"):
             return (self.root / key).exists()
 
-    def delete(self, key: str) -> None:
+    def delete(self, *keys: str) -> None:
         with failing_cleanly("remove a file"):
-            (self.root / key).unlink(missing_ok=True)
+            for key in keys:
+                (self.root / key).unlink(missing_ok=True)
 
     def keys(self, folder: str) -> list[str]:
         return [f"{folder}/{path.name}" for path in self.root.glob(f"{folder}/*")]
@@ -106,25 +109,33 @@ def _sync(path: Path) -> None:
 class Bucket(Folder):
     """Only the spool stays in the folder. The endpoint and credentials come from the AWS_ variables."""
 
-    PIECE = 16 * MIB  # of a large file, so that no one request runs into the time limit
+    PIECE = 8 * MIB  # of a large file, so that no one request runs into the limit of 30 seconds
 
     def __init__(self, root: Path, url: str) -> None:
         super().__init__(root)
         obstore = import_extra("obstore", "s3", "ARTIFACT_URL")
         self._error = obstore.exceptions.BaseError
-        retries = {"max_retries": 4, "retry_timeout": timedelta(seconds=60)}
-        endpoint = os.environ.get("AWS_ENDPOINT_URL", "")
+        endpoint = os.environ.get("AWS_ENDPOINT_URL")
+        if endpoint is not None and not re.fullmatch(r"https?://\S+", endpoint):  # obstore would panic
+            raise InvalidInput("invalid_setting", "AWS_ENDPOINT_URL must be like https://host:port.")
         # As with Amazon's own tools, an endpoint that says http needs no second switch.
-        plain = (
-            {"allow_http": True}
-            if endpoint.startswith("http:") and "AWS_ALLOW_HTTP" not in os.environ
-            else None
-        )
-        with self._reaching():
-            self._bucket = obstore.store.S3Store.from_url(url, client_options=plain, retry_config=retries)
+        plain = endpoint and endpoint.startswith("http:") and "AWS_ALLOW_HTTP" not in os.environ
+        try:
+            self._bucket = obstore.store.S3Store.from_url(
+                url, client_options={"allow_http": True} if plain else None, retry_config={"max_retries": 4}
+            )
+        except (ValueError, self._error) as error:
+            raise _bad_url() from error
 
-    def _reaching(self) -> AbstractContextManager[None]:
-        return failing_cleanly("use its bucket", self._error)
+    @contextmanager
+    def _reaching(self) -> Iterator[None]:
+        try:
+            yield
+        except (FileNotFoundError, self._error) as error:
+            # obstore's message runs to pages. The status and code, or else its last words, name the cause.
+            answer = re.findall(r"(?:status code: |<Code>)([\w ]+)", str(error).partition("Debug source")[0])
+            reason = ", ".join(answer) or str(error).partition("\n")[0].rpartition(" - ")[2]
+            raise Unavailable(STORE_UNAVAILABLE, f"The store could not use its bucket: {reason}.") from error
 
     def _pieces(self, key: str) -> Iterator[bytes]:
         size = self._bucket.head(key)["size"]
@@ -146,16 +157,18 @@ class Bucket(Folder):
     def open(self, key: str) -> io.BufferedIOBase | None:
         with self._reaching(), suppress(FileNotFoundError):
             return io.BytesIO(b"".join(self._pieces(key)))
+        self.keys(key)  # only a listing tells a missing bucket from a missing file
         return None
 
     def exists(self, key: str) -> bool:
         with self._reaching(), suppress(FileNotFoundError):
             return bool(self._bucket.head(key))
+        self.keys(key)  # as in `open`
         return False
 
-    def delete(self, key: str) -> None:
+    def delete(self, *keys: str) -> None:
         with self._reaching():
-            self._bucket.delete(key)
+            self._bucket.delete(keys)  # a thousand to a request
 
     def keys(self, folder: str) -> list[str]:
         with self._reaching():
@@ -170,4 +183,8 @@ def open_files(settings: Settings) -> Folder:
         return Bucket(settings.store, settings.artifact_url)
     if url.scheme == "file" and not url.netloc:
         return Folder(Path(unquote(url.path)))
-    raise InvalidInput("invalid_setting", "RIDGEBEAM_ARTIFACT_URL must be like s3://bucket/prefix.")
+    raise _bad_url()
+
+
+def _bad_url() -> InvalidInput:
+    return InvalidInput("invalid_setting", "RIDGEBEAM_ARTIFACT_URL must be like s3://bucket/prefix.")

@@ -1,17 +1,21 @@
 """Checking a store, and copying it whole."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection, select
 
 from ridgebeam.errors import Conflict, RidgebeamError
+from ridgebeam.store.catalog import version_files
 from ridgebeam.store.schema import jobs, metadata, versions
 from ridgebeam.store.store import Store
 
 
 def find_damage(store: Store) -> Iterator[str]:
     """Load every version in full, and say what is wrong. It is safe beside a running server."""
+    store.ping()  # or a store out of reach would be called damaged
     with store.database.connect() as db:
         if db.dialect.name == "sqlite":
             findings = db.exec_driver_sql("PRAGMA integrity_check").scalars().all()
@@ -39,17 +43,16 @@ def is_empty(store: Store) -> bool:
 def leftovers(store: Store, *folders: str) -> set[str]:
     """Files that no row names: left by a crash, or being written just now."""
     found = {key for folder in folders for key in store.files.keys(folder)}
-    if not found:
-        return found
     with store.database.connect() as db:
-        return found - (_inputs(db) if folders == ("inputs",) else _named_files(db))
+        return found - (_named_files(db) if "artifacts" in folders else _inputs(db))
 
 
 def remove_leftovers(store: Store, keys: set[str]) -> None:
     if keys:
         with store.database.writing() as db:  # see Store.require
-            for key in keys - _named_files(db):
-                store.files.delete(key)
+            if db.dialect.name == "postgresql":  # which must not let go of the lock while a bucket is slow
+                db.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '10min'")
+            store.files.delete(*keys - _named_files(db))
 
 
 def copy_store(source: Store, target: Store) -> int:
@@ -66,7 +69,8 @@ def copy_store(source: Store, target: Store) -> int:
                 table: db.execute(table.select()).mappings().all() for table in metadata.sorted_tables
             }
             named = _named_files(db)
-        copied = [_copy_file(source, target, key) for key in sorted(named - tried)]
+        with ThreadPoolExecutor(4) as threads:  # each file waits on a disk or a bucket
+            copied = list(threads.map(partial(_copy_file, source, target), named - tried))
         tried |= named
         if all(copied):  # else a file was deleted since that moment: take a later one
             break
@@ -95,5 +99,4 @@ def _inputs(db: Connection) -> set[str]:
 
 
 def _named_files(db: Connection) -> set[str]:
-    saved = db.scalars(select(versions.c.artifacts)).all()
-    return _inputs(db) | {artifact["key"] for parts in saved for artifact in parts.values()}
+    return _inputs(db) | version_files(db)

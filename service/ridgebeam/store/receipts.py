@@ -1,14 +1,15 @@
 """What each Idempotency-Key led to, so that a retried write is not done twice."""
 
+import hashlib
 import json
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection
 
 from ridgebeam.errors import Conflict, InvalidInput
-from ridgebeam.store.artifacts import digest
 from ridgebeam.store.database import timestamp
 from ridgebeam.store.schema import receipts
 
@@ -24,11 +25,13 @@ class Receipt:
             return None
         if not (0 < len(key) <= 255 and key.isprintable()):
             raise InvalidInput("invalid_key", "An Idempotency-Key has 1 to 255 printable characters.")
-        return cls(key, digest(json.dumps([action, options, digest(body)], sort_keys=True).encode()))
+        with body.open("rb") if isinstance(body, Path) else BytesIO(body) as file:
+            request = [action, options, hashlib.file_digest(file, "sha256").hexdigest()]
+        return cls(key, hashlib.sha256(json.dumps(request, sort_keys=True).encode()).hexdigest())
 
     def outcome(self, db: Connection) -> str | None:
         """What this request led to before, if it was made before."""
-        row = db.execute(receipts.select().where(receipts.c.key == self.key)).first()
+        row = db.execute(receipts.select().filter_by(key=self.key)).first()
         if row and row.request != self.request:
             detail = "This Idempotency-Key was used for a different request. Send a new key."
             raise Conflict("idempotency_key_reused", detail)

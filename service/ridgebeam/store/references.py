@@ -2,17 +2,14 @@
 
 import difflib
 import re
-from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from ridgebeam.errors import InvalidInput, NotFound
 from ridgebeam.schemas.options import NAME
-from ridgebeam.store.schema import aliases, versions
+from ridgebeam.store.schema import Record, aliases, versions
 
 PRODUCTION = "production"
-
-Version = Row[*tuple[Any, ...]]
 
 _of_model = versions.c.model == bindparam("name")
 _aliased = (
@@ -33,7 +30,7 @@ def check_name(name: str) -> None:
         raise InvalidInput("invalid_name", f"{name[:80]!r} is not a valid name. {rule}")
 
 
-def resolve(db: Connection, reference: str) -> Version:
+def resolve(db: Connection, reference: str) -> Record:
     name, at, tag = reference.partition("@")
     check_name(name)
     if at:
@@ -47,14 +44,17 @@ def resolve(db: Connection, reference: str) -> Version:
     if at and db.scalar(select(_newest), {"name": name}):
         kind = "version" if tag.isdigit() else "alias"
         raise NotFound(f"unknown_{kind}", f"Model {name!r} has no {kind} {tag}.")
-    known = db.scalars(select(versions.c.model).distinct().limit(1000)).all()
-    hint = "".join(f" Did you mean {near!r}?" for near in difflib.get_close_matches(name, known, 1))
-    if name == "default" and not hint:  # what a request means when it names none
-        hint = " Name one with model=NAME."
-    raise NotFound("unknown_model", f"There is no model {name!r}.{hint}")
+    known = db.scalars(select(versions.c.model).distinct().order_by("model").limit(1000)).all()
+    if near := difflib.get_close_matches(name, known, 1):
+        hint = f"Did you mean {near[0]!r}?"
+    elif known:
+        hint = f"Name one with model=NAME, such as {', '.join(map(repr, known[:3]))}."
+    else:
+        hint = "None has been fitted yet."
+    raise NotFound("unknown_model", f"There is no model {name!r}. {hint}")
 
 
-def resolve_parent(db: Connection, reference: str) -> Version:
+def resolve_parent(db: Connection, reference: str) -> Record:
     """The version that an update builds on.
 
     A number means that version. A name or an alias means the newest update of its version, promoted
@@ -63,9 +63,9 @@ def resolve_parent(db: Connection, reference: str) -> Version:
     start = resolve(db, reference)
     if reference.partition("@")[2].isdigit():
         return start
-    later = select(*versions.c["version", "follows"]).where(_of_model, versions.c.version > start.version)
+    updates = select(*versions.c["version", "follows"]).where(_of_model, versions.c.follows >= start.version)
     line = {start.version}
-    for version, follows in db.execute(later.order_by("version"), {"name": start.model}).all():
+    for version, follows in db.execute(updates.order_by("follows"), {"name": start.model}).all():
         if follows in line:
             line.add(version)
     return resolve(db, f"{start.model}@{max(line)}")

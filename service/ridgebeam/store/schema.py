@@ -1,8 +1,12 @@
 """The registry's tables. A change here needs a migration, and REVISION moves to it."""
 
-from sqlalchemy import JSON, BigInteger, Column, Double, Integer, MetaData, String, Table
+from typing import Any
+
+from sqlalchemy import JSON, BigInteger, Column, Double, Index, Integer, MetaData, Row, String, Table
 
 REVISION = "0001"
+
+Record = Row[*tuple[Any, ...]]
 
 metadata = MetaData()
 
@@ -22,7 +26,8 @@ versions = Table(
     Column("created_at", String, nullable=False),
     Column("follows", BigInteger),  # the version whose line of updates this one continues
     Column("summary", JSON, nullable=False),
-    Column("artifacts", JSON, nullable=False),  # {"model" or "memory": {"key", "sha256", "bytes"}}
+    Column("artifacts", JSON, nullable=False),  # {part: {"key", "sha256", "bytes"}}
+    Index("ix_versions_follows", "model", "follows"),
 )
 
 aliases = Table(
@@ -48,7 +53,6 @@ jobs = Table(
     Column("stage", String),
     Column("attempts", Integer, nullable=False),  # only the latest attempt may write
     Column("setbacks", Integer, nullable=False),
-    Column("due", Double, nullable=False),  # when a runner may take it: while it runs, the lease's end
     Column("created_at", String, nullable=False, index=True),
     Column("finished_at", String),
     Column("version", BigInteger),

@@ -22,6 +22,7 @@ def upgrade() -> None:
         Column("summary", JSON, nullable=False),
         Column("artifacts", JSON, nullable=False),
     )
+    op.create_index("ix_versions_follows", "versions", ["model", "follows"])
     op.create_table(
         "aliases",
         Column("model", String, primary_key=True),
@@ -42,7 +43,6 @@ def upgrade() -> None:
         Column("stage", String),
         Column("attempts", Integer, nullable=False),
         Column("setbacks", Integer, nullable=False),
-        Column("due", Double, nullable=False),
         Column("created_at", String, nullable=False, index=True),
         Column("finished_at", String),
         Column("version", BigInteger),
