@@ -1,10 +1,11 @@
 """Each penalty, loss and solver, through a whole fit, against an independent solver."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
-from sklearn.linear_model import ElasticNet, QuantileRegressor
+from sklearn.linear_model import ElasticNet, QuantileRegressor, Ridge
 from sklearn.model_selection import LeaveOneOut, PredefinedSplit, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -36,6 +37,65 @@ def test_lasso_and_elastic_net(shape, share):
     assert_allclose(weights_of(model)[1:], peer[1].coef_ / peer[0].scale_, atol=1e-7)
     assert ((weights_of(model)[1:] == 0) == (peer[1].coef_ == 0)).all()
     assert model.card["solver"]["converged"]
+
+
+def streets(rows, count):
+    """A frame whose terms are nearly all levels of one column, and those terms by name."""
+    frame, random = problem(rows, 2), np.random.default_rng(1)
+    street = random.permutation(rows) % count
+    frame = frame.assign(
+        street=[f"s{own}" for own in street], y=frame["y"] + random.normal(size=count)[street]
+    )
+    return frame, pd.get_dummies(frame.drop(columns="y"), prefix_sep="=", dtype=float)
+
+
+def term_weights(model, terms):
+    values = {term["term"]: term["value"] for term in model.card["coefficients"]}
+    return np.array([values[name] for name in terms])
+
+
+@pytest.mark.parametrize(
+    ("count", "share", "solver"), [(250, 1, "active_set"), (250, 0.3, "active_set"), (900, 0, "cg")]
+)
+def test_hundreds_of_levels_with_squared_loss(count, share, solver):
+    (frame, terms), lam = streets(5 * count, count), 60.0
+    penalty = {0: {}, 1: {"penalty": "lasso"}}.get(share, {"penalty": "elastic_net", "l1_ratio": share})
+    model = linear(frame, lambda_=lam, **penalty)
+    l1, l2 = lam * share / (2 * len(frame)), lam * (1 - share) / len(frame)
+    estimator = (
+        ElasticNet(l1 + l2, l1_ratio=l1 / (l1 + l2), tol=1e-12, max_iter=10**5) if share else Ridge(lam)
+    )
+    peer = make_pipeline(StandardScaler(), estimator).fit(terms, frame["y"])
+    assert model.card["solver"]["name"] == solver
+    assert_allclose(term_weights(model, terms), peer[1].coef_ / peer[0].scale_, atol=1e-6)
+
+
+def test_hundreds_of_levels_with_quantile_loss():
+    (frame, terms), lam = streets(1000, 220), 0.5
+    model = linear(frame, lambda_=lam, penalty="lasso", loss="quantile", quantile=0.7, standardize=False)
+    peer = QuantileRegressor(quantile=0.7, alpha=lam / len(frame)).fit(terms, frame["y"])
+
+    def objective(intercept, weights):
+        residuals = frame["y"] - intercept - terms @ weights
+        return np.maximum(0.7 * residuals, -0.3 * residuals).sum() + lam * abs(weights).sum()
+
+    ours = objective(model.card["intercept"], term_weights(model, terms))
+    assert ours == pytest.approx(objective(peer.intercept_, peer.coef_), rel=1e-8)
+
+
+@pytest.mark.parametrize("wide", [False, True])
+def test_huber_loss_has_no_slope_left_with_hundreds_of_terms(wide):
+    frame, terms = (frame := problem(30, 200), frame.drop(columns="y")) if wide else streets(1000, 220)
+    model = linear(frame, lambda_=30, loss="huber", huber_delta=0.5, standardize=False)
+    weights = term_weights(model, terms)
+    pull = (frame["y"] - model.card["intercept"] - terms @ weights).clip(-0.5, 0.5)
+    assert_allclose([pull.sum(), *(pull @ terms - 30 * weights)], 0, atol=1e-5)
+
+
+def test_a_wide_table_with_no_penalty_is_fitted_exactly_under_absolute_loss():
+    frame = problem(20, 60)
+    model = linear(frame, penalty="none", loss="absolute")
+    assert_allclose(model.card["intercept"] + inputs(frame) @ weights_of(model)[1:], frame["y"], atol=1e-6)
 
 
 def test_lasso_on_raw_powers_has_exact_zeros():

@@ -7,7 +7,8 @@ would give them: at 1 a step is sure to descend, and near 0 it is Newton's, whic
 import numpy as np
 
 from ridgebeam.core.arrays import Floats
-from ridgebeam.core.interior import Problem, Solution, weighted_gram
+from ridgebeam.core.gram import weighted_gram
+from ridgebeam.core.interior import Problem, Solution
 from ridgebeam.core.lasso import ActiveSet
 
 MAX_ITERATIONS = 40

@@ -8,17 +8,17 @@ case. It takes 10 to 25 iterations whatever the number of rows, each about the c
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotrs
+from scipy import sparse
 
 from ridgebeam.core.arrays import Floats
+from ridgebeam.core.gram import Matrix, factorised, is_sparse, weighted_gram
 from ridgebeam.core.losses import row_losses, slopes
 
 MAX_ITERATIONS = 100
-BLOCK_ROWS = 2048
 
 
 class Problem(NamedTuple):
-    design: Floats  # (n, p)
+    design: Matrix  # (n, p)
     target: Floats  # (n,)
     weights: Floats  # (n,), positive
     loss: str
@@ -45,22 +45,24 @@ def interior_point(problem: Problem, strength: float, l1_ratio: float, tolerance
     """
     design, target, weights, loss, parameter, free, scale = problem
     rows, terms = design.shape
-    sizes = np.sqrt(weights @ np.square(design) / weights.sum())
+    sizes = np.sqrt(weights @ (design * design) / weights.sum())
     ridge = np.where(np.arange(terms) < free, 0.0, 2 * strength * (1 - l1_ratio))
     softness = (0.5 if loss == "huber" else 0.0) / weights
     slack = np.abs(slopes(loss, parameter))[:, None] * weights  # (2, n): from the dual to its two bounds
     force = np.minimum(slack.sum(axis=0), 4 * scale * weights if loss == "huber" else np.inf).sum()
     if strength * l1_ratio:
-        design = np.vstack([design, np.eye(terms)[free:]])
+        more = sparse.eye_array(terms - free, terms, k=free)
+        if is_sparse(design):
+            design = sparse.vstack([design, more], "csc")
+        else:
+            design = np.vstack([design, more.toarray()])
         target, softness = (np.append(values, np.zeros(terms - free)) for values in (target, softness))
         slack = np.hstack([slack, np.full((2, terms - free), strength * l1_ratio)])
-    design = np.asfortranarray(design)
+    design = design if is_sparse(design) else np.asfortranarray(design)
     sides = np.array([[1.0], [-1.0]])
     fitted, dual = np.zeros(terms), np.zeros(len(target))
     typical = (force * scale + problem.objective(target[:rows], fitted, 0, 0)) / (4 * rows)
-    parts = (
-        np.maximum(-sides * target, 0) + typical / slack
-    )  # (2, n): the residual's negative and positive part
+    parts = np.maximum(-sides * target, 0) + typical / slack  # (2, n): the residual below 0, and above
     best, history = (np.inf, fitted, slack), []
     for _ in range(MAX_ITERATIONS):
         residuals = target - design @ fitted
@@ -77,12 +79,12 @@ def interior_point(problem: Problem, strength: float, l1_ratio: float, tolerance
             break
         ratios = parts / slack
         stiffness = 1 / (softness + ratios[0] + ratios[1])
-        factor = _cholesky(weighted_gram(design, stiffness) + np.diag(ridge))
+        solve = factorised(weighted_gram(design, stiffness), ridge)
         residuals -= softness * dual
         aim = np.zeros((2, 1))  # what each product of slack and part should become, over the slack
         for corrector in (False, True):
             wanted = stiffness * (residuals + aim[0] - aim[1])
-            step = dpotrs(factor, imbalance + wanted @ design)[0]
+            step = solve(imbalance + wanted @ design)
             dual_step = wanted - stiffness * (design @ step)
             slack_step = sides * dual_step
             parts_step = aim - parts - ratios * slack_step
@@ -97,21 +99,3 @@ def interior_point(problem: Problem, strength: float, l1_ratio: float, tolerance
         clearance = slack[:, rows:].min(axis=0) / (strength * l1_ratio)
         fitted[free:][(np.abs(fitted) * sizes / scale)[free:] < np.minimum(clearance, 1e-7)] = 0
     return Solution(fitted, float(optimality), history)
-
-
-def weighted_gram(design: Floats, weights: Floats) -> Floats:
-    """Σ weightᵢ·xᵢxᵢᵀ (p, p), a block of rows at a time."""
-    gram, roots = np.zeros((design.shape[1], design.shape[1])), np.sqrt(weights)[:, None]
-    for start in range(0, len(design), BLOCK_ROWS):
-        block = design[start : start + BLOCK_ROWS] * roots[start : start + BLOCK_ROWS]
-        gram += block.T @ block
-    return gram
-
-
-def _cholesky(system: Floats) -> Floats:
-    """Of a matrix (p, p) that rounding may have left singular: damped no more than it must be."""
-    for damping in (1e-15, 1e-13, 1e-10, 1e-6):
-        factor, failed = dpotrf(system + np.diag(damping * system.diagonal() + 1e-300))
-        if not failed:
-            break
-    return np.asarray(factor)

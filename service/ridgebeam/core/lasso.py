@@ -8,9 +8,9 @@ of coordinate descent. A weight that would change sign stops at exactly 0 and le
 """
 
 import numpy as np
-from scipy.linalg.lapack import dposv
 
 from ridgebeam.core.arrays import Floats
+from ridgebeam.core.gram import CentredGram, solve_among
 from ridgebeam.core.path import Path
 
 TOLERANCE = 1e-9  # on the duality gap, as a share of total_squares
@@ -19,7 +19,7 @@ MAX_ITERATIONS = 200
 
 
 def elastic_net_path(
-    gram: Floats, cross: Floats, total_squares: float, lambdas: Floats, l1_ratio: float
+    gram: Floats | CentredGram, cross: Floats, total_squares: float, lambdas: Floats, l1_ratio: float
 ) -> Path:
     """For lambdas (L,), descending. The optimality measure is the duality gap over total_squares."""
     solver = ActiveSet(gram, cross, total_squares)
@@ -35,12 +35,13 @@ class ActiveSet:
     """Holds the latest solution, from which the next one starts."""
 
     def __init__(
-        self, gram: Floats, cross: Floats, total_squares: float, start: Floats | None = None
+        self, gram: Floats | CentredGram, cross: Floats, total_squares: float, start: Floats | None = None
     ) -> None:
         self.gram, self.cross, self.total_squares = gram, cross, float(total_squares)
         self.weights = np.zeros(len(cross)) if start is None else start.copy()
-        self.pull = cross - gram @ self.weights  # each term's product with the residuals
-        self.noise = ROUNDING * np.sqrt(np.abs(gram.diagonal() * total_squares)) + 1e-300
+        self.pull = cross - gram.dot(self.weights)  # each term's product with the residuals
+        self.squares = gram.diagonal()
+        self.noise = ROUNDING * np.sqrt(np.abs(self.squares * total_squares)) + 1e-300
 
     def solve(self, strength: float, l1_ratio: float) -> tuple[float, list[float]]:
         """Move to the optimum at one λ. Gives the relative duality gap, and each iteration's objective."""
@@ -77,15 +78,12 @@ class ActiveSet:
         damping = ROUNDING
         while len(active := signs.nonzero()[0]):
             start, sides = weights[active], signs[active]
-            system = self.gram.take(active, 0).take(active, 1)
-            diagonal = system.ravel()[:: len(active) + 1]
-            diagonal *= 1 + damping
-            slope = pull[active] - threshold * sides
+            slope, added = pull[active] - threshold * sides, damping * self.squares[active]
             if ridge:
-                diagonal += ridge
-                slope -= ridge * start
-            _, step, failed = dposv(system.T, slope, lower=1, overwrite_a=1)
-            if failed and damping < 1:
+                slope, added = slope - ridge * start, added + ridge
+            if (step := solve_among(self.gram, active, added, slope)) is None:
+                if damping >= 1:
+                    return
                 damping *= 100
                 continue
             end = start + step

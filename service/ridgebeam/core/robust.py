@@ -6,6 +6,7 @@ Minimises  Σ weightᵢ·loss(yᵢ − b − xᵢᵀw) + λ·(l1_ratio·‖w‖�
 import numpy as np
 
 from ridgebeam.core.arrays import Floats
+from ridgebeam.core.gram import Matrix, after_ones, is_sparse
 from ridgebeam.core.huber import huber_newton
 from ridgebeam.core.interior import Problem, Solution, interior_point
 from ridgebeam.core.losses import robust_scale
@@ -13,9 +14,11 @@ from ridgebeam.core.metrics import weighted_quantile
 from ridgebeam.core.path import Path
 from ridgebeam.core.precise import triangle, whitening
 
+TOLERANCE = 1e-9
+
 
 def robust_path(
-    design: Floats,
+    design: Matrix,
     target: Floats,
     weights: Floats | None,
     loss: str,
@@ -23,29 +26,27 @@ def robust_path(
     lambdas: Floats,
     l1_ratio: float,
     free_intercept: bool,
-    tolerance: float = 1e-9,
 ) -> Path:
     """For design (n, p), target and weights (n,), and descending lambdas (L,).
 
-    `parameter` is the quantile, or Huber's δ. Without a free intercept, b is 0.
+    `parameter` is the quantile, or Huber's δ. Without a free intercept, b is 0. A sparse design needs both
+    that intercept and a penalty.
     """
     if weights is None:
         weights = np.ones(len(target))
     elif not weights.all():
         design, target, weights = design[weights > 0], target[weights > 0], weights[weights > 0]
     rows, terms = design.shape
+    if rows < terms and not l1_ratio and not is_sparse(design):  # the answer lies in the rows' span
+        span = np.linalg.qr(design.T)[0]
+        path = robust_path(design @ span, target, weights, loss, parameter, lambdas, 0.0, free_intercept)
+        return path._replace(weights=span @ path.weights)
     first = int(free_intercept)
     level = parameter if loss == "quantile" else 0.5
     offset = weighted_quantile(target, weights, level) if free_intercept else 0.0
-    columns, means = np.ones((rows, first + terms), order="F"), np.zeros(terms)
-    np.subtract(design, design[0] * first, out=columns[:, first:])  # a constant column becomes exactly 0
-    if free_intercept:
-        means = weights @ columns[:, 1:] / weights.sum()
-        columns[:, 1:] -= means
-        means += design[0]
-    problem = Problem(
-        columns, target - offset, weights, loss, parameter, first, robust_scale(target, weights)
-    )
+    columns, means = _with_constant(design, weights) if free_intercept else (np.asfortranarray(design), None)
+    scale = robust_scale(target, weights)
+    problem = Problem(columns, target - offset, weights, loss, parameter, first, scale)
 
     solutions: list[Solution] = []
     start = np.zeros(first + terms)
@@ -53,20 +54,32 @@ def robust_path(
         if not terms and not (free_intercept and loss == "huber"):
             solution = Solution(start, 0.0, [problem.objective(problem.target, start, 0, 0)])
         elif strength or _well_conditioned(columns):
-            solution = _solve(problem, strength, l1_ratio, start, tolerance)
+            solution = _solve(problem, strength, l1_ratio, start)
         else:  # orthonormal columns cure both a singular design and an ill-conditioned one
             factor = whitening(triangle(columns[:, first:]))
             basis = np.zeros((first + terms, first + factor.shape[1]))
             basis[:first, :first], basis[first:, first:] = 1, factor
             whitened = problem._replace(design=columns @ basis)
-            solution = _solve(whitened, 0.0, 0.0, np.zeros(basis.shape[1]), tolerance)
+            solution = _solve(whitened, 0.0, 0.0, np.zeros(basis.shape[1]))
             solution = solution._replace(weights=basis @ solution.weights)
         solutions.append(solution)
         start = solution.weights
     found = np.column_stack([solution.weights for solution in solutions])
-    intercepts = offset + found[0] - means @ found[1:] if free_intercept else None
+    intercepts = offset + found[0] - means @ found[1:] if means is not None else None
     optimality = np.array([solution.optimality for solution in solutions])
-    return Path.of(found[first:], [s.history for s in solutions], optimality, tolerance, intercepts)
+    return Path.of(found[first:], [s.history for s in solutions], optimality, TOLERANCE, intercepts)
+
+
+def _with_constant(design: Matrix, weights: Floats) -> tuple[Matrix, Floats]:
+    """[1, design − means], and the means. Centring would fill a sparse design, which goes without."""
+    rows, terms = design.shape
+    if is_sparse(design):
+        return after_ones(design), np.zeros(terms)
+    columns = np.ones((rows, 1 + terms), order="F")
+    np.subtract(design, design[0], out=columns[:, 1:])  # a constant column becomes exactly 0
+    means = weights @ columns[:, 1:] / weights.sum()
+    columns[:, 1:] -= means
+    return columns, means + design[0]
 
 
 def _well_conditioned(design: Floats) -> bool:
@@ -75,20 +88,20 @@ def _well_conditioned(design: Floats) -> bool:
     return bool(lengths.all() and np.linalg.eigvalsh(gram / np.outer(lengths, lengths))[0] > 1e-3)
 
 
-def _solve(problem: Problem, strength: float, l1_ratio: float, start: Floats, tolerance: float) -> Solution:
+def _solve(problem: Problem, strength: float, l1_ratio: float, start: Floats) -> Solution:
     if not len(start):
         return Solution(start, 0.0, [problem.objective(problem.target, start, 0, 0)])
+    if is_sparse(problem.design):
+        return interior_point(problem, strength, l1_ratio, TOLERANCE)
     if problem.loss != "huber":
-        return _solve_near(problem, strength, l1_ratio, start, tolerance)
-    solution = huber_newton(problem, strength, l1_ratio, start, tolerance)
-    if solution.optimality <= tolerance:
+        return _solve_near(problem, strength, l1_ratio, start)
+    solution = huber_newton(problem, strength, l1_ratio, start, TOLERANCE)
+    if solution.optimality <= TOLERANCE:
         return solution
-    return interior_point(problem, strength, l1_ratio, tolerance)  # δ leaves too few rows any curvature
+    return interior_point(problem, strength, l1_ratio, TOLERANCE)  # δ leaves too few rows any curvature
 
 
-def _solve_near(
-    problem: Problem, strength: float, l1_ratio: float, start: Floats, tolerance: float
-) -> Solution:
+def _solve_near(problem: Problem, strength: float, l1_ratio: float, start: Floats) -> Solution:
     """Portnoy and Koenker's shortcut: the rows far above the fit act as their mean, as do those far below.
 
     That is exact if none of them ends up on the other side. Those that do are restored for another try.
@@ -113,7 +126,7 @@ def _solve_near(
             target=np.append(target[near], sides @ target / totals),
             weights=np.append(weights[near], totals),
         )
-        solution = interior_point(reduced, strength, l1_ratio, tolerance)
+        solution = interior_point(reduced, strength, l1_ratio, TOLERANCE)
         after = target - design @ solution.weights
         crossed = ~near & (np.where(residuals > 0, -after, after) > 1e-12 * problem.scale)
         if not crossed.any():
@@ -121,4 +134,4 @@ def _solve_near(
         few = np.count_nonzero(crossed) < count
         near |= crossed & few
         count = int(count * (1.2 if few else 2))
-    return interior_point(problem, strength, l1_ratio, tolerance)
+    return interior_point(problem, strength, l1_ratio, TOLERANCE)

@@ -15,7 +15,8 @@ from ridgebeam.modeling.kept import KeptRows
 from ridgebeam.modeling.knn import fit_knn
 from ridgebeam.modeling.memory import Memory
 from ridgebeam.modeling.model import Model, Trained
-from ridgebeam.modeling.plain.fitting import fit_plain, pose_problem
+from ridgebeam.modeling.plain.fitting import fit_plain
+from ridgebeam.modeling.plain.problem import pose_problem
 from ridgebeam.modeling.rows.adding import Links, read_constants
 from ridgebeam.modeling.rows.dataset import Dataset, load_dataset
 from ridgebeam.modeling.rows.roles import assign_roles, checked_defaults

@@ -12,12 +12,12 @@ from ridgebeam.features.map import FeatureMap, dense
 from ridgebeam.modeling.figures import finite_list
 from ridgebeam.modeling.fitted import Fitted
 from ridgebeam.modeling.plain.recipe import plan_features
-from ridgebeam.modeling.plain.search import Plan, describe_validation
-from ridgebeam.modeling.plain.trainers import MOST_CELLS
+from ridgebeam.modeling.plain.solvers import MOST_CELLS
 from ridgebeam.modeling.plain.view import raw_origin
 from ridgebeam.modeling.rows.dataset import Dataset
 from ridgebeam.modeling.rules import Neighbours
 from ridgebeam.modeling.sample import Sample
+from ridgebeam.modeling.validation import Plan, describe_validation
 from ridgebeam.schemas.options import FitOptions
 from ridgebeam.settings import Limits
 

@@ -20,13 +20,14 @@ from ridgebeam.modeling.kept import KeptRows
 from ridgebeam.modeling.memory import Memory
 from ridgebeam.modeling.model import Model, Trained
 from ridgebeam.modeling.plain.fitting import fit_plain
-from ridgebeam.modeling.plain.search import Plan, Problem
+from ridgebeam.modeling.plain.problem import Problem
 from ridgebeam.modeling.rows.adding import added_dataset, require_still_constant, roles_for
 from ridgebeam.modeling.rows.dataset import Dataset, require_rows
 from ridgebeam.modeling.rows.roles import Roles
 from ridgebeam.modeling.rows.scan import Scan, Stream, batches
 from ridgebeam.modeling.rows.treatment import set_aside_notices
 from ridgebeam.modeling.rules import Linear
+from ridgebeam.modeling.validation import Plan
 from ridgebeam.schemas.options import FitOptions, UpdateOptions
 from ridgebeam.settings import Limits
 from ridgebeam.tables.learning import Mapper, learn_columns

@@ -3,8 +3,9 @@
 import numpy as np
 
 from ridgebeam.core.arrays import Floats
-from ridgebeam.core.losses import robust_scale, slopes
-from ridgebeam.modeling.plain.trainers import CLOSED_FORM, MomentTrainer, Trainer
+from ridgebeam.modeling.plain.from_rows import Trainer
+from ridgebeam.modeling.plain.solvers import CLOSED_FORM
+from ridgebeam.modeling.validation import Plan
 from ridgebeam.schemas.options import FitOptions
 
 
@@ -17,33 +18,18 @@ def given_grid(options: FitOptions) -> Floats | None:
     return np.zeros(1) if options.penalty == "none" else None
 
 
-def scaled_grid(trainer: Trainer, members: Floats) -> Floats:
+def scaled_grid(trainer: Trainer, plan: Plan) -> Floats:
     options = trainer.options
-    if isinstance(trainer, MomentTrainer):
-        system = trainer.system(members[None])
-        squares, pull, firmness = system.gram[0].diagonal(), 2 * system.cross[0], 1.0
-    else:
-        design, target, weights = trainer.design(members)
-        squares, gradient, firmness = design.squares(weights), 2 * target, 1.0
-        if options.loss != "squared":
-            below, above = slopes(options.loss, trainer.parameter)
-            gradient = (
-                np.clip(gradient, below, above)
-                if options.loss == "huber"
-                else np.where(target > 0, above, below)
-            )
-            firmness = min(
-                (above - below) / 5 / robust_scale(target), 1 if options.loss == "huber" else np.inf
-            )
-        pull = design.transposed_times((weights * gradient)[:, None])
+    squares, pull, curvature = trainer.scales(plan.development)
     if not (squares := squares[squares > 0]).size:
         return np.ones(1)
     if options.l1_share and pull.any():  # from where every weight is 0
         top = np.abs(pull).max() / max(options.l1_share, 1e-3)
-        return (
-            _falling(top, top * 1e-4, 50) if options.loss == "squared" else _falling(2 * top, top * 1e-3, 12)
-        )
-    top, typical = firmness * squares.sum(), firmness * squares.min()
+        if options.loss != "squared":
+            return _falling(2 * top, top * 1e-3, 12)
+        crowded = len(pull) > plan.sizes.sum()  # the path's far end would only interpolate, at great cost
+        return _falling(top, top * (1e-2 if crowded else 1e-4), 50)
+    top, typical = curvature * squares.sum(), curvature * squares.min()
     if trainer.solver in CLOSED_FORM:  # a λ costs next to nothing, so try all that float64 can tell apart
         return _falling(1e3 * top, 1e-13 * typical, 72)
     return _falling(10 * top, 1e-4 * typical, 25 if options.loss == "squared" else 12)

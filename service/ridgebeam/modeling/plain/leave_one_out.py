@@ -6,7 +6,8 @@ from ridgebeam.core.arrays import Floats, Ints
 from ridgebeam.core.ridge import leave_out_errors
 from ridgebeam.core.selection import Scores
 from ridgebeam.errors import InvalidInput
-from ridgebeam.modeling.plain.trainers import MomentTrainer, RowTrainer, Trainer
+from ridgebeam.modeling.plain.from_moments import MomentTrainer
+from ridgebeam.modeling.plain.from_rows import RowTrainer, Trainer
 from ridgebeam.modeling.rows.splitting import MOST_FOLDS
 from ridgebeam.modeling.sample import Sample
 
@@ -28,12 +29,9 @@ def leave_one_out(trainer: Trainer, rows: Sample, groups: Ints, parameter: float
     )
 
     if has_closed_form and not (scaling_matters and affordable):
-        design, target, weights = by_rows.design(np.ones(count))
-        roots = np.sqrt(weights)
-        centred_by = roots if options.intercept == "free" else None
-        errors, fitted = leave_out_errors(
-            design.dense() * roots[:, None], target * roots, groups, grid, centred_by
-        )
+        design = by_rows.design(np.ones(count))
+        centred_by = np.sqrt(design.weights) if options.intercept == "free" else None
+        errors, fitted = leave_out_errors(*design.rooted(), groups, grid, centred_by)
         losses, train = errors / shares[:, None], fitted / shares.sum()
         # A row that alone decides a weight, such as the only one of its level, needs a real refit.
         doubtful = np.flatnonzero(np.isnan(errors).any(axis=1))

@@ -16,7 +16,7 @@ from ridgebeam.core.powers import raw_weights
 from ridgebeam.core.precise import Rows, refine
 from ridgebeam.core.ridge import EPSILON, even_spectrum
 from ridgebeam.features.map import FeatureMap, dense
-from ridgebeam.modeling.plain.trainers import CLOSED_FORM
+from ridgebeam.modeling.plain.solvers import CLOSED_FORM
 from ridgebeam.modeling.plain.view import View, move, raw_origin, view_moments
 from ridgebeam.modeling.sample import Sample
 from ridgebeam.schemas.options import FitOptions
@@ -44,17 +44,18 @@ def settle_weights(
     features: FeatureMap,
     fitted: Floats,
     lam: float,
-    moments: Moments | None,
+    parts: Moments | None,
     rows: Sample | None,
     options: FitOptions,
     solver: str,
 ) -> Weights:
-    """`fitted` is the solver's answer at `lam` on all rows, whose moments have a leading axis of 1."""
+    """`fitted` is the solver's answer at `lam` on all the parts."""
     weights = Weights(fitted, to_raw(features, fitted[:, None])[:, 0])
-    if moments is None:
+    if parts is None:
         return weights._replace(singular=lam == 0 and solver == "dual")
-    if features.size > _ALWAYS_EXAMINED_TERMS and lam > 1e-9 * moments.weight[0]:
+    if features.size > _ALWAYS_EXAMINED_TERMS and lam > 1e-9 * parts.weight.sum():
         return weights
+    moments = parts.pool(np.ones((1, len(parts.rows))))
     view, system = view_moments(features, moments, options)
     sizes = np.sqrt(system.gram[0].diagonal())
     sizes[sizes == 0] = 1

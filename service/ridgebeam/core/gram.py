@@ -1,0 +1,82 @@
+"""Gram matrices and their linear systems, dense or sparse.
+
+The levels of one category never meet in a row. Where they are most of the terms, the matrix is a diagonal
+with a narrow border, and a sparse factorisation takes a hundredth of the time of a dense one.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg.lapack import dposv, dpotrf, dpotrs
+
+from ridgebeam.core.arrays import Floats, Ints
+
+Matrix = Any  # Floats, or one of SciPy's sparse arrays
+_BLOCK_ROWS = 2048
+
+
+def is_sparse(matrix: Matrix) -> bool:
+    return not isinstance(matrix, np.ndarray)
+
+
+def weighted_gram(design: Matrix, weights: Floats) -> Matrix:
+    """Σ weightᵢ·xᵢxᵢᵀ, (p, p)."""
+    if is_sparse(design):
+        return design.T @ (sparse.diags_array(weights) @ design)
+    gram, roots = np.zeros((design.shape[1], design.shape[1])), np.sqrt(weights)[:, None]
+    for start in range(0, len(design), _BLOCK_ROWS):
+        block = design[start : start + _BLOCK_ROWS] * roots[start : start + _BLOCK_ROWS]
+        gram += block.T @ block
+    return gram
+
+
+def after_ones(terms: Matrix) -> Matrix:
+    """[1, terms], for sparse terms."""
+    return sparse.hstack([sparse.csc_array(np.ones((terms.shape[0], 1))), terms], "csc")
+
+
+def factorised(gram: Matrix, ridge: Floats) -> Callable[[Floats], Floats]:
+    """A solver of gram + diag(ridge), damped no more than it must be where rounding leaves that singular."""
+    if is_sparse(gram):
+        from scipy.sparse.linalg import splu
+
+        system = gram + sparse.diags_array(ridge + 1e-14 * gram.diagonal() + 1e-300)
+        factors = splu(system.tocsc(), diag_pivot_thresh=0, options={"SymmetricMode": True})
+        return lambda pull: factors.solve(pull)
+    for damping in (1e-15, 1e-13, 1e-10, 1e-6):
+        factor, failed = dpotrf(gram + np.diag(ridge + damping * gram.diagonal() + 1e-300))
+        if not failed:
+            break
+    return lambda pull: dpotrs(factor, pull)[0]
+
+
+class CentredGram(NamedTuple):
+    """The Gram matrix of centred terms, which would be dense, kept as the sparse one of [1, terms]."""
+
+    bordered: Matrix  # (1 + p, 1 + p)
+    means: Floats
+
+    @classmethod
+    def of(cls, terms: Matrix, weights: Floats) -> "CentredGram":
+        return cls(weighted_gram(after_ones(terms), weights).tocsc(), weights @ terms / weights.sum())
+
+    def diagonal(self) -> Floats:
+        squares = self.bordered.diagonal()
+        return np.asarray(squares[1:] - squares[0] * self.means**2)
+
+    def dot(self, weights: Floats) -> Floats:
+        return np.asarray((self.bordered @ np.append(-self.means @ weights, weights))[1:])
+
+
+def solve_among(gram: Floats | CentredGram, terms: Ints, added: Floats, pull: Floats) -> Floats | None:
+    """Solve the system of these terms alone, with `added` on its diagonal. None if rounding defeats that."""
+    if isinstance(gram, CentredGram):
+        kept = np.append(0, terms + 1)
+        step = factorised(gram.bordered[:, kept][kept], np.append(0, added))(np.append(0, pull))[1:]
+        return step if step @ pull >= 0 else None
+    system = gram.take(terms, 0).take(terms, 1)
+    system.ravel()[:: len(terms) + 1] += added
+    _, step, failed = dposv(system.T, pull, lower=1, overwrite_a=1)
+    return None if failed else step
