@@ -24,8 +24,7 @@ class Products(Block, frozen=True):
     @cached_property
     def factors(self) -> Reader:
         """From columns (·, n) to factors (·, n)."""
-        read = tabulate(self.curves)
-        read_contrasts = tabulate(self.contrast_curves) if self.contrast_curves else np.asarray
+        read, read_contrasts = tabulate(self.curves), tabulate(self.contrast_curves)
         first, second = self.contrasts.T.copy()
 
         def factors(columns: Floats) -> Floats:
@@ -58,9 +57,9 @@ class Products(Block, frozen=True):
 
     @cached_property
     def _factor_owners(self) -> list[set[int]]:
-        own = [{curve.column} for curve in self.curves for _ in curve.shapes.T]
+        own = [{curve.column} for curve in self.curves for _ in range(curve.size)]
         sides = [own[first] | own[second] for first, second in self.contrasts]
-        return own + [sides[curve.column] for curve in self.contrast_curves for _ in curve.shapes.T]
+        return own + [sides[curve.column] for curve in self.contrast_curves for _ in range(curve.size)]
 
     def owners(self) -> list[tuple[int, ...]]:
         owners = [*self._factor_owners, set()]

@@ -60,10 +60,17 @@ def test_it_recovers_the_truth_and_says_how(model):
     assert (card["surface"]["latitude"], card["surface"]["longitude"]) == ("lattitude", "Longtitude")
     assert {"lines", "levels", "flags", "pairs", "surface"} <= card["lambdas"].keys()
     assert any("'lattitude' and 'Longtitude' are coordinates" in choice for choice in card["choices"])
-    assert (card["cv"]["folds"], card["cv"]["scheme"]) == (5, "folds")
+    assert (card["cv"]["folds"], card["cv"]["scheme"]) == (1, "holdout")
+    assert "Validation stopped after 1 of 5 folds. cv=5 scores them all." in card["choices"]
     assert card["cv"]["curve"][card["cv"]["chosen"]]["lambda"] == card["lambda"]
     assert all(candidate["se"] > 0 for candidate in card["cv"]["curve"])
     assert card["learning_curve"][0]["score"] > card["learning_curve"][-1]["score"]
+
+
+def test_the_validation_score_is_the_first_folds_when_all_are_scored(model):
+    every = ridgebeam.fit(SALES, target="price", cv=5).card["cv"]
+    assert (every["folds"], every["scheme"]) == (5, "folds")
+    assert model.card["cv"]["curve"][every["chosen"]]["score"] == pytest.approx(every["fold_scores"][-1])
 
 
 def test_contributions_add_up_to_the_prediction(model):

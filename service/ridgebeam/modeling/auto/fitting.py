@@ -6,30 +6,31 @@ from typing import Any
 import numpy as np
 from msgspec.structs import astuple, replace
 
-from ridgebeam.core.arrays import Ints
 from ridgebeam.core.moments import Moments
 from ridgebeam.core.threads import taking_cores_from_blas
 from ridgebeam.errors import InvalidInput
 from ridgebeam.features.map import FeatureMap
 from ridgebeam.modeling.auto.choices import describe_choices
-from ridgebeam.modeling.auto.contest import DESIGN_ROWS, LARGE, Contest, hold_contest
-from ridgebeam.modeling.auto.design import Design, design
+from ridgebeam.modeling.auto.contest import Contest, hold_contest
+from ridgebeam.modeling.auto.design import DESIGN_ROWS, Design, design
 from ridgebeam.modeling.auto.evidence import ridge, tune
 from ridgebeam.modeling.auto.penalty import Penalty
 from ridgebeam.modeling.auto.place import find_coordinates
 from ridgebeam.modeling.auto.target import choose_treatment
 from ridgebeam.modeling.fitted import Fitted, Progress
-from ridgebeam.modeling.plain.fitting import fit_plain, plain_errors, pose_problem
-from ridgebeam.modeling.plain.search import Plan
+from ridgebeam.modeling.plain.fitting import fit_plain, plain_errors
+from ridgebeam.modeling.plain.problem import pose_problem
 from ridgebeam.modeling.rows.dataset import Dataset
 from ridgebeam.modeling.rows.splitting import Splitter
 from ridgebeam.modeling.rows.treatment import Treatment
 from ridgebeam.modeling.sample import Sample
+from ridgebeam.modeling.validation import Plan
 from ridgebeam.schemas.conflicts import allows_curves
 from ridgebeam.schemas.options import FitOptions
 from ridgebeam.settings import Limits
 
 _LEAST_ROWS, _MOST_COLUMNS = 30, 600  # outside these, only plain models are tried
+_LARGE = 5000
 
 
 @taking_cores_from_blas()
@@ -63,16 +64,18 @@ def fit_auto(
     coordinates = find_coordinates(development, options)
     contest = hold_contest(development, plan, coordinates, rival, options, progress)
     progress(0.6, "refitting")
-    if not (contest.won_outright(options) or options.latitude):
-        fitted = plain()
+    if not (contest.won_outright() or options.latitude):
+        fitted, (gain, doubt) = plain(), contest.gain()
         # A polynomial with many terms runs wild on new rows more often than a tie can show.
-        sprawling = fitted.card["degree"] > 1 and 10 * len(fitted.card["coefficients"]) > len(
-            development.target
-        )
-        if not sprawling or contest.gain < -contest.doubt:
+        terms = len(fitted.card["coefficients"])
+        if fitted.card["degree"] == 1 or 10 * terms <= len(development.target) or gain < -doubt:
             return treatment, told(fitted, contest.summary("latter"))
+    choices.append(contest.summary("former"))
+    if contest.stopped_early:
+        done, folds = len(contest.rounds), len(plan.scored)
+        choices.append(f"Validation stopped after {done} of {folds} folds. cv={folds} scores them all.")
     treatment, fitted = _refit(dataset, rows, treatment, contest, coordinates, options)
-    return treatment, told(fitted, contest.summary("former"), *describe_choices(fitted, rows.columns))
+    return treatment, told(fitted, *describe_choices(fitted, rows.columns))
 
 
 def _development(dataset: Dataset, rows: Sample) -> Sample:
@@ -101,25 +104,21 @@ def _refit(
     A map made on a random share of many rows serves for all of them. Any other is designed again.
     """
 
-    def grow(made: Design, learned: Ints, to: Sample, afresh: bool) -> Design:
+    def grow(made: Design, to: Sample, afresh: bool) -> Design:
         if afresh:
-            some = (to if to.weights is None else to.where(to.weights > 0)).thinned(DESIGN_ROWS)
-            made, learned = design(some, coordinates), some.places
-        return made.with_rows(to.where(~np.isin(to.places, learned)))._replace(parts=[])
+            counted = to if to.weights is None else to.where(to.weights > 0)
+            made = design(counted.thinned(DESIGN_ROWS), coordinates)
+        return made.covering(to)
 
-    card = contest.card()
-    contest.design.parts.clear()  # several large matrices, which only the card needed
     unshuffled = bool(options.time or options.fold_column)
-    development = _development(dataset, rows)
-    made = grow(contest.design, contest.learned, development, unshuffled)
-    trial = made.solve(contest.multiplier)
-    made = grow(made, development.places, rows, unshuffled or len(rows.target) < LARGE)
+    made = grow(contest.design, _development(dataset, rows), unshuffled)
+    trial = ridge(made.features, made.moments, contest.multiplier * made.penalty.lambdas())
+    made = grow(made, rows, unshuffled or len(rows.target) < _LARGE)
     treatment = replace(treatment, trust=made.trust)
     moments = gather_whole(dataset, made.features, treatment) if dataset.stream else made.moments
     fitted = conclude(made.features, moments, replace(made.penalty, multiplier=contest.multiplier))
-    for candidate in card["cv"]["curve"]:
-        candidate["lambda"] *= fitted.card["lambda"]
-    return treatment, fitted._replace(trial=trial, card=fitted.card | card, coordinates=coordinates)
+    card = fitted.card | contest.card(fitted.card["lambda"])
+    return treatment, fitted._replace(trial=trial, card=card, coordinates=coordinates)
 
 
 def gather_whole(dataset: Dataset, features: FeatureMap, treatment: Treatment) -> Moments:

@@ -2,14 +2,14 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from ridgebeam.core.arrays import Floats, Ints
 from ridgebeam.features.block import MISSING, Inputs
-from ridgebeam.features.curves import Curve, tabulate
+from ridgebeam.features.curves import Curve, Curves, tabulate
 from ridgebeam.features.levels import Levels
 from ridgebeam.features.products import Products
 from ridgebeam.modeling.auto.axes import Axis, learn_axes
@@ -25,21 +25,37 @@ _TRIPLE_FACTORS = 24
 
 
 def column_factors(pilot: Linear, axes: Sequence[Axis], strengths: Floats) -> list[Curve]:
-    """What the strongest columns bring to a product: a number its slowest shapes, a category its levels."""
+    """What the strongest columns bring to a product. A number brings its slowest shapes."""
     factors = [axis.factors(_FACTORS) for axis in axes]
-    for levels in (block for block in pilot.blocks[:1] if isinstance(block, Levels)):
-        for column in np.unique(levels.terms[:, 0]).tolist():
-            own = np.flatnonzero(levels.terms[:, 0] == column)
-            codes, shares = levels.terms[own, 1], levels.shares[own]
-            effects = pilot.weights[own] - shares @ pilot.weights[own]
-            if len(own) > 1 and (size := np.sqrt(shares @ effects**2)):
-                knots = np.arange(MISSING, codes.max() + 2)
-                flagged = largest(shares, _FLAGGED if len(own) > 2 else 0)
-                flags = (np.arange(len(own))[:, None] == flagged) - shares[flagged]
-                shapes = np.zeros((len(knots), len(flagged) + 1))
-                shapes[codes - int(MISSING)] = np.column_stack([np.clip(effects / size, -3, 3), 2 * flags])
-                factors.append(Curve(column, knots, shapes))
+    for block, span in zip(pilot.blocks, pilot.features.spans, strict=True):
+        if isinstance(block, Levels):
+            factors += _level_factors(block, pilot.weights[span])
+        elif isinstance(block, Curves):
+            factors += _season_factors(block, pilot.weights[span])
     return [factors[at] for at in largest(strengths[[factor.column for factor in factors]], _COLUMNS)]
+
+
+def _level_factors(levels: Levels, weights: Floats) -> Iterator[Curve]:
+    """Each category's effect in the pilot, and flags for its commonest levels."""
+    for column in np.unique(levels.terms[:, 0]).tolist():
+        own = np.flatnonzero(levels.terms[:, 0] == column)
+        codes, shares = levels.terms[own, 1], levels.shares[own]
+        effects = weights[own] - shares @ weights[own]
+        if len(own) > 1 and (size := np.sqrt(shares @ effects**2)):
+            knots = np.arange(MISSING, codes.max() + 2)
+            flagged = largest(shares, _FLAGGED if len(own) > 2 else 0)
+            flags = (np.arange(len(own))[:, None] == flagged) - shares[flagged]
+            shapes = np.zeros((len(knots), len(flagged) + 1))
+            shapes[codes - int(MISSING)] = np.column_stack([np.clip(effects / size, -3, 3), 2 * flags])
+            yield Curve(column, knots, shapes)
+
+
+def _season_factors(block: Curves, weights: Floats) -> Iterator[Curve]:
+    """Each season's shape in the pilot, and its slowest waves."""
+    for waves, fitted in zip(block.curves, block.weighted(weights), strict=True):
+        if waves.period and (size := fitted.shapes.std()):
+            shapes = np.hstack([fitted.shapes / size, waves.shapes[:, : _FACTORS - 1]])
+            yield replace(waves, shapes=shapes)
 
 
 def choose_products(
@@ -47,15 +63,19 @@ def choose_products(
 ) -> Part:
     """`amounts` are the columns that may be contrasted, and `pulls` the pilot's weighted residuals."""
     values = sample.inputs.values
-    firsts = [0, *itertools.accumulate(curve.shapes.shape[1] for curve in curves)]
-    trends = {first: own.column for first, own in zip(firsts, curves, strict=False) if own.column in amounts}
+    firsts = [0, *itertools.accumulate(curve.size for curve in curves)]
+    trends = {
+        first: own.column
+        for first, own in zip(firsts, curves, strict=False)
+        if own.column in amounts and not own.period
+    }
     contrasts, contrast_curves = _contrasts(tabulate(curves)(values.T), list(trends))
     block = Products(curves, contrasts, contrast_curves, np.empty((0, 3), np.intp))
 
     # A source is a column or a contrast. Each factor has a source, a wave number, and log odds of mattering.
     sides = [[curve.column] for curve in curves] + [[trends[a], trends[b]] for a, b in contrasts]
     names = ["/".join(map(str, own)) for own in sides]
-    sizes = [curve.shapes.shape[1] for curve in (*curves, *contrast_curves)]
+    sizes = [curve.size for curve in (*curves, *contrast_curves)]
     source = np.repeat(np.arange(len(sizes)), sizes)
     wave = np.concatenate([np.arange(size) + 1 for size in sizes])
     for at, curve in enumerate(curves):
@@ -76,7 +96,7 @@ def choose_products(
             own |= {f"column:{names[at]}": 0.5, f"mixing:{names[at]}": 1}
         terms.append([*factors, -1][:3])
         traits.append(own)
-    return Part(msgspec.structs.replace(block, terms=np.array(terms, np.intp).reshape(-1, 3)), traits)
+    return Part(replace(block, terms=np.array(terms, np.intp).reshape(-1, 3)), traits)
 
 
 def _contrasts(factors: Floats, trends: list[int]) -> tuple[Ints, list[Curve]]:

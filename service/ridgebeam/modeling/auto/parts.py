@@ -14,6 +14,7 @@ from ridgebeam.features.levels import Levels, learn_levels
 from ridgebeam.features.map import FeatureMap
 from ridgebeam.modeling.auto.axes import Axis
 from ridgebeam.modeling.auto.penalty import Penalty, Traits
+from ridgebeam.modeling.auto.seasons import learn_seasons
 from ridgebeam.modeling.sample import Sample
 
 MOST_LEVELS = 1500
@@ -47,7 +48,7 @@ def traits_of(kind: str, column: int | str, wave: int = 0) -> Traits:
 def additive_parts(
     sample: Sample, axes: Sequence[Axis], waves: int, levels: int, strengths: Floats | None = None
 ) -> list[Part]:
-    """Levels, curves and flags. The numbers share about `waves` cosines, the stronger ones getting more."""
+    """Levels, curves, seasons and flags. The numbers share about `waves` cosines by their strengths."""
     claims = np.array([axis.most_waves > 0 for axis in axes], float)
     if strengths is not None:
         claims *= np.sqrt(strengths[[axis.column for axis in axes]])
@@ -58,6 +59,11 @@ def additive_parts(
         curve_traits += [traits_of("lines", axis.column)]
         curve_traits += [traits_of("curves", axis.column, wave + 1) for wave in range(count)]
         curve_traits += [traits_of("flags", axis.column)] * len(axis.common)
+
+    for season in learn_seasons(sample):
+        curves.append(season)
+        own = {"seasons": 1.0, f"own:season {season.column} {season.period:g}": 1.0}
+        curve_traits += [own | {"wiggle:seasons": math.log(term // 2 + 1)} for term in range(season.size)]
 
     level_block, missing = _levels(sample, levels), sample.inputs.missing
     gaps = [at for at in number_columns(sample) if missing is not None and missing[:, at].any()]

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 from scipy.sparse import csr_array
 
 from ridgebeam.core.arrays import Floats, Ints
@@ -113,7 +113,7 @@ class Nodes(NamedTuple):
         plain = largest(gains, min(_NODES, self.rows * 2 // 5))
 
         others = [own for own in factors if own.column not in self.grids.columns][:_SLOPES]
-        slopes = [Curve(own.column, own.knots, own.shapes[:, :1]) for own in others]
+        slopes = [replace(own, shapes=own.shapes[:, :1]) for own in others]
         promise, count = self._promise(0.2), min(_SLOPE_NODES, self.rows // 8 + 1)
         likely = largest(promise, count)
         claims = np.outer(strengths[[own.column for own in slopes]], promise[likely])
@@ -128,5 +128,5 @@ class Nodes(NamedTuple):
             else {"local slopes": 1, f"depth:slope {depth}": 1, f"own:slope {slope}": 1}
             for depth, slope in zip(depths.tolist(), scaled_by.tolist(), strict=True)
         ]
-        grids = msgspec.structs.replace(self.grids, depths=int(depths.max(initial=0)) + 1)
+        grids = replace(self.grids, depths=int(depths.max(initial=0)) + 1)
         return Part(Surface(grids, list(slopes), self.keys[nodes], scaled_by), traits)
