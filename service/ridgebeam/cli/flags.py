@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from inspect import Parameter
+from inspect import Parameter, get_annotations
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic.fields import FieldInfo
@@ -25,7 +25,7 @@ ADVICE = r"(?<!\S)(?P<name>\w+)=(?P<value>true\b|false\b|(?=[.,]?(?:\s|$)))?"
 
 def flags_of(options: type[Options]) -> list[Parameter]:
     """The model first; then the class's own options, ahead of those it inherits."""
-    declared = ["model", *(name for kind in options.mro() for name in vars(kind).get("__annotations__", ()))]
+    declared = ["model", *(name for kind in options.mro() for name in get_annotations(kind))]
     return [
         _flag(name, options.model_fields[name]) for name in sorted(options.model_fields, key=declared.index)
     ]
