@@ -181,3 +181,34 @@ def test_one_row_a_batch_and_every_format_agree(seed):
     for source in table, as_json(records(table)), as_json({"columns": table}), as_json_lines(table):
         assert reader.read(opened(source)).values.tobytes() == expected.tobytes()
     assert_array_equal([reader.read(opened(as_json(row))).values[0] for row in records(table)], expected)
+
+
+@pytest.mark.parametrize("width", [1, 15, 16])
+@pytest.mark.parametrize("rows", [7, 15, 16, 65_535, 65_536])
+def test_json_of_any_size_keeps_each_value_in_its_place(rows, width):
+    x = np.arange(rows * width).reshape(rows, width) % 997 / 4
+    columns = {f"c{n}": cells.tolist() for n, cells in enumerate(x.T)}
+    reader = Reader([Column(name, "number") for name in columns])
+    for body in as_json(columns), as_json_lines(columns), as_json(records(columns)):
+        values = reader.read(opened(body)).values
+        assert_array_equal(values, x, strict=True)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        '{"rows": [{"a": 1}], "missing": ["x"]}',
+        '{"rows": [{"a": 1, "b": "]}"}], "missing": ["x"]}',
+        '{"columns": {"a": [1], "b": ["}}"]}, "missing": ["x"], "defaults": {}}',
+    ],
+)
+def test_options_after_the_rows_are_found(body):
+    assert opened(body).options["missing"] == ["x"]
+    assert opened(body).rows == 1
+
+
+def test_a_cell_is_given_as_it_was_written():
+    table = {"Area": ["North", "Nowhere"], "zip": [None, 1.5]}
+    for source in table, as_csv(table), as_json(table), as_json(records(table)), as_json_lines(table):
+        cells = [opened(source).cell(row, name) for name in ("area", "zip") for row in (0, 1)]
+        assert cells == ["North", "Nowhere", "", "1.5"]

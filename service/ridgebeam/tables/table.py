@@ -15,7 +15,7 @@ from ridgebeam.schemas.options import ReadOptions
 from ridgebeam.settings import Limits
 from ridgebeam.tables.cells.numbers import plain_floats, read_numbers
 from ridgebeam.tables.cells.readings import Readings
-from ridgebeam.tables.cells.text import Cells, as_text, is_text, joined
+from ridgebeam.tables.cells.text import Cells, as_text, is_text, joined, texts
 
 NO_OPTIONS = ReadOptions.model_construct()
 
@@ -59,6 +59,10 @@ class Table:
 
     def cells(self, name: str) -> Cells:
         return joined(self.column(find_column(self.names, name, "id")))
+
+    def cell(self, row: int, name: str) -> str:
+        """One cell as it was written."""
+        return texts(self.column(find_column(self.names, name, "cell"))[row : row + 1])[0]
 
     def numbers(self, index: int, marks: tuple[str, ...]) -> Readings:
         """A column read as numbers, kept so that learning its type and using it share one parse."""

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import Enum
 from functools import reduce
+from itertools import chain
 from operator import iadd
 from types import GenericAlias
 from typing import Annotated, Any
@@ -78,9 +79,10 @@ class TypedJson:
             if by_column:
                 values = self._from_columns(astuple(self._decode(body)))
             elif len(body) < _SLICE_BYTES or table.shape != "records":
-                values = self._from_records(self._decode(body))
+                values = self._from_records(self._decode(body)).astype(float, copy=False)
             else:
-                values = np.vstack([self._from_records(self._decode(s)) for s in _slices(memoryview(body))])
+                parts = map(self._from_records, map(self._decode, _slices(memoryview(body))))
+                values = np.concatenate(list(parts), dtype=float)
         except (ValueError, RecursionError):
             return None
         if not 0 < len(values) <= table.limits.max_rows:
@@ -89,12 +91,13 @@ class TypedJson:
         return values if self._back is None else values.take(self._back, axis=1)
 
     def _from_records(self, records: list[Any]) -> Floats:
-        width = self._width
-        rows = map(astuple, records)
-        cells: list[Any] = reduce(iadd, (row[:width] for row in rows) if self._has_extras else rows, [])
+        rows, width = list(map(astuple, records)), self._width
+        if not (self._converters or self._has_extras):
+            return _floats(rows, width)
+        cells: list[Any] = reduce(iadd, (row[:width] for row in rows), [])
         for at, convert in self._converters.items():
             cells[at::width] = map(convert, cells[at::width])
-        return _floats(cells).reshape(len(records), width)
+        return _floats([cells], len(cells)).reshape(-1, width)
 
     def _from_columns(self, columns: tuple[Any, ...]) -> Floats:
         (rows,) = {len(cells) for cells in columns if cells is not None}
@@ -102,7 +105,7 @@ class TypedJson:
         for at, cells in enumerate(columns[: self._width]):
             if cells is not None:
                 convert = self._converters.get(at)
-                values[at] = _floats(list(map(convert, cells)) if convert else cells)
+                values[at] = _floats([list(map(convert, cells)) if convert else cells], rows)
         return values.T
 
 
@@ -129,11 +132,19 @@ def _slices(body: memoryview) -> Iterator[bytes]:
     yield opening + body[start:]
 
 
-def _floats(cells: list[float | None]) -> Floats:
-    """MessagePack unwraps floats far sooner than NumPy. Each is a tag and eight bytes; a null is one byte."""
-    if len(cells) > 100 and (header := len(packed := msgspec.msgpack.encode(cells)) - 9 * len(cells)) > 0:
-        return np.ndarray(len(cells), ">f8", packed, header + 1, 9).astype(float)
-    return np.fromiter(cells, float, len(cells))
+def _floats(rows: Sequence[Sequence[float | None]], width: int) -> Floats:
+    """A matrix in either byte order. MessagePack unwraps floats far sooner than NumPy, if none is null."""
+    if len(rows) * width < 100:
+        return np.array(rows, float)
+    packed, start, step = msgspec.msgpack.encode(rows), _header(len(rows)), _header(width) + 9 * width
+    if len(packed) == start + len(rows) * step:  # each float is a tag and eight bytes
+        return np.ndarray((len(rows), width), ">f8", packed, start + _header(width) + 1, (step, 9))
+    return np.fromiter(chain.from_iterable(rows), float, len(rows) * width).reshape(-1, width)
+
+
+def _header(items: int) -> int:
+    """The bytes that start a MessagePack array."""
+    return 1 if items < 1 << 4 else 3 if items < 1 << 16 else 5
 
 
 def _date(cell: str | None) -> float:

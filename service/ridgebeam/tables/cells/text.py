@@ -81,6 +81,11 @@ def as_text(cells: Cells) -> Cells:
     return joined(text.fill_null("") if text.null_count else text)
 
 
+def texts(cells: Cells) -> list[str]:
+    """Cells as a message should quote them."""
+    return [text.strip().removesuffix(EXACT) for text in as_text(cells).to_pylist()]
+
+
 def text_bytes(text: Cells) -> tuple[bytes, Ints]:
     """The bytes of `as_text` end to end, and the n + 1 places where its cells start and end."""
     _, offsets, data = text.buffers()

@@ -12,16 +12,18 @@ import numpy as np
 
 from ridgebeam.errors import InvalidInput
 from ridgebeam.settings import Limits
-from ridgebeam.tables.cells.text import Cells
+from ridgebeam.tables.cells.text import EXACT, Cells, cell_text
 from ridgebeam.tables.formats.memory import check_depth, from_columns, from_records, from_xy, too_deep
 from ridgebeam.tables.formats.streams import as_utf8
-from ridgebeam.tables.table import ArrowTable, Table, given_twice, no_rows, quoted
+from ridgebeam.tables.table import ArrowTable, Table, given_twice, name_key, no_rows, quoted
 
-Body = bytes | msgspec.Raw
+Body = bytes | memoryview | msgspec.Raw
 Shape = Literal["records", "record", "lines", "columns"]
 
 STARTS_JSON = re.compile(rb"(?:(?:```|//).*+)?\s*+(?:\{|\[\s*(?:[-\d\"{\[\]]|null|$))")
 _ARRAY = re.compile(rb"\s*\[")
+_ROWS_FIRST = re.compile(rb'\{ *(?:"rows" *: *(?=\[)|(?P<columns>"columns") *: *(?=\{))')
+_LAST_BRACE = re.compile(rb"\s*\}\s*\Z")
 _SECOND_LINE = re.compile(rb"\s*\{")
 _FAULTS = (msgspec.DecodeError, RecursionError, UnicodeDecodeError)
 _ANY = msgspec.json.Decoder()
@@ -58,6 +60,13 @@ class JsonTable(Table):
     def locate(self, row: int) -> tuple[int, int | None]:
         return self.decoded.locate(row)
 
+    def cell(self, row: int, name: str) -> str:
+        """Only its own row or column is decoded."""
+        by_column = self.shape == "columns"
+        members = _members(_objects(self.body, self.shape)[0 if by_column else row])
+        found = (_ANY.decode(raw) for key, raw in members.items() if name_key(key) == name_key(name))
+        return (cell_text(next(found)[row] if by_column else next(found, None)) or "").removesuffix(EXACT)
+
     def first_keys(self) -> list[str]:
         """As they are written, found without decoding any cell."""
         try:
@@ -89,10 +98,15 @@ class JsonTable(Table):
 
 
 def open_json(body: bytes, limits: Limits) -> Table:
-    if body.rfind(b"{") == 0 and b"[" not in body:  # nothing is nested
-        return JsonTable(body, "record", limits)
     if _ARRAY.match(body):
         return JsonTable(body, "records", limits)
+    if body.rfind(b"{") == 0 and b"[" not in body:  # nothing is nested
+        return JsonTable(body, "record", limits)
+    if key := _ROWS_FIRST.match(body):  # if they are also last, no pass is spent on looking for options
+        end = body.find(b"}" if key["columns"] else b"]") + 1
+        if _LAST_BRACE.match(body, end):
+            shape: Shape = "columns" if key["columns"] else "records"
+            return JsonTable(memoryview(body)[key.end() : end], shape, limits)
     try:
         keys = _members(body)
     except _FAULTS as fault:
@@ -101,7 +115,8 @@ def open_json(body: bytes, limits: Limits) -> Table:
         raise _not_records()
     given = [key for key in ("rows", "columns", "X") if key in keys and memoryview(keys[key])[0] in b"[{"]
     if not given:
-        return JsonTable(body, "record", limits)
+        by_column = keys and all(memoryview(value)[0] in b"[" for value in keys.values())
+        return JsonTable(body, "columns" if by_column else "record", limits)
     if len(given) > 1:
         raise InvalidInput("not_a_table", f"Give only one of {' and '.join(given)}.")
     rows = keys.pop(given[0])
