@@ -4,8 +4,9 @@ import atexit
 import gc
 import io
 import sys
+from typing import Annotated
 
-from typer import Typer
+from typer import Exit, Option, Typer
 
 from ridgebeam.cli import registry, rows, serve, store
 from ridgebeam.cli.flags import in_flags
@@ -23,6 +24,21 @@ app.command()(serve.serve)
 app.add_typer(rows.app)
 app.add_typer(registry.app)
 app.add_typer(store.app, name="store")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("ridgebeam"))
+        raise Exit
+
+
+@app.callback()
+def _own_flags(
+    _: Annotated[bool, Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -59,7 +59,7 @@ def report(
 def promote(session: Session, model: Reference, alias: Alias = "production") -> Answer:
     """Put a version, such as houses@3, live."""
     if "@" not in model:
-        raise BadParameter("Say which version, as in houses@3 or houses@staging.")
+        raise BadParameter(f"Say which version, as in {model}@3 or {model}@staging.")
     card = session.service.card(model)
     return session.service.set_alias(card["model"], alias, card["version"])
 

@@ -37,6 +37,8 @@ def predict(session: Session, file: File = None, csv: Output = None) -> Answer |
     """Predict each row: a table on a terminal, CSV when piped."""
     if csv and session.as_json:
         raise BadParameter("--output writes CSV. For JSON, redirect the output of --json.")
+    if csv and csv.suffix.lower() in (".xlsx", ".xls", ".json", ".parquet", ".arrow"):
+        raise BadParameter(f"--output writes CSV, so name the file {csv.with_suffix('.csv')}.")
     if session.as_json or (sys.stdout.isatty() and not csv):
         with readable(file) as source, progress_bar("predicting"):
             return session.service.predict(source, session.given)

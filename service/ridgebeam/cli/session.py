@@ -1,5 +1,6 @@
 """What all commands on models share: where they run, their flags, and how their answer is printed."""
 
+import gc
 import json
 import os
 from collections.abc import Callable
@@ -45,6 +46,7 @@ def command(
         own, flags = list(signature(function).parameters.values())[1:], flags_of(options)
 
         def run(store: Path | None, url: str | None, as_json: bool = False, **values: Any) -> None:
+            gc.set_threshold(100_000)  # imports and answers make many objects, and little garbage
             try:
                 given = options.parse({flag.name: values.pop(flag.name) for flag in flags}).given()
                 with _open(store, url, makes_store) as service:

@@ -33,12 +33,14 @@ def card(card: Answer) -> None:
         if not column["used"] and column["name"] != card["target"]:
             unused.setdefault(column["reason"], []).append(column["name"])
     for reason, names in unused.items():
-        say(f"Not used ({reason}): {', '.join(names[:MOST_ROWS])}{', ...' if names[MOST_ROWS:] else '.'}")
+        say(f"Not used ({reason}): {_some(names, MOST_ROWS)}.")
 
     scores = {"train": card["train"], "test": card["test"]}
     if update := card.get("update"):
         say(f"Added {_count(update['added'], 'row')} to version {card['parent']}.")
         scores["new rows, before"] = update["parent_score"]
+        if card["train"]["rows"] <= update["added"]:  # the old rows could not be scored
+            scores["new rows, after"] = scores.pop("train")
     _scores("scored on", [(part, score | {"bias": None}) for part, score in scores.items() if score])
 
     terms, effects = card["coefficients"], card.get("effects")
@@ -135,8 +137,8 @@ def deleted(answer: Answer) -> None:
 def warnings(answer: Answer) -> None:
     for notice in answer.get("warnings", []):
         rows = notice.get("rows") or []
-        where = f" Row{'s' * (len(rows) > 1)} {', '.join(map(str, rows[:5]))}{', ...' if rows[5:] else '.'}"
-        warn(f"Warning: {in_flags(notice['message'])}{where if rows else ''}")
+        where = f" in row{'s' * (len(rows) > 1)} {_some(rows, 5)}" if rows else ""
+        warn(f"Warning{where}: {in_flags(notice['message'])}")
     skipped = answer.get("errors") or []
     for problem in skipped[:MOST_ROWS]:
         warn(f"Skipped: {in_flags(problem['detail'], problem.get('column'))}")
@@ -174,6 +176,10 @@ def _page(answer: Answer, header: list[str], rows: Sequence[Sequence[Any]]) -> N
 def _rest(total: int, shown: int, noun: str, flag: str = "--json") -> None:
     if total > shown:
         say(f"... and {_count(total - shown, f'more {noun}')}: use {flag}.")
+
+
+def _some(items: Sequence[Any], most: int) -> str:
+    return ", ".join(map(str, items[:most])) + (" and more" if items[most:] else "")
 
 
 def _labels(answer: Answer) -> list[str]:
