@@ -62,22 +62,27 @@ class Writer:
 
     def choose(self):
         number, spare = next(self.numbers), sorted(self.cards.keys() - self.deleted - {self.production})
-        action = self.random.choice(["fit", "fit", "job", "promote", "delete"]) if spare else "fit"
-        argument = number if action in ("fit", "job") else self.random.choice(spare)
+        action = self.random.choice(["fit", "update", "job", "promote", "delete"]) if spare else "fit"
+        argument = self.random.choice(spare) if action in ("promote", "delete") else number
         return lambda: getattr(self, action)(argument)
 
-    def post(self, number, wait):
-        request = {"params": LINEAR | {"wait": wait}, "headers": {"Idempotency-Key": str(number)}}
-        return self.server.http.post("/fit", content=sales(seed=number), **request).raise_for_status().json()
+    def post(self, path, number, options):
+        request = {"params": options, "headers": {"Idempotency-Key": str(number)}}
+        return self.server.http.post(path, content=sales(seed=number), **request).raise_for_status().json()
 
-    def fit(self, number):
-        card = self.post(number, wait=True)
+    def note(self, card):
         assert card["version"] not in self.cards
         self.cards[card["version"]] = card
         self.fitted.set()
 
+    def fit(self, number):
+        self.note(self.post("/fit", number, LINEAR))
+
+    def update(self, number):
+        self.note(self.post("/update", number, {"model": "houses"}))
+
     def job(self, number):
-        self.jobs.append(self.post(number, wait=False)["job"])
+        self.jobs.append(self.post("/fit", number, LINEAR | {"wait": False})["job"])
 
     def promote(self, version):
         promote(self.server, version).raise_for_status()

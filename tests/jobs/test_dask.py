@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from ridgebeam.errors import InvalidInput, Unavailable
-from ridgebeam.jobs import sources
+from ridgebeam.jobs.dask import dask_mapper
 from ridgebeam.settings import Settings
 from ridgebeam.store.store import Store
 from tests.backends import LINEAR, eventually, run_here, sales
@@ -110,11 +110,11 @@ def test_a_worker_with_another_release_is_refused(dask, fit, tmp_path):
 
 @pytest.mark.parametrize("lost", ["workers", "scheduler"])
 def test_a_cluster_lost_midway_fails_the_fit(lost, monkeypatch):
-    monkeypatch.setattr(sources, "DASK_PATIENCE_SECONDS", 2)
+    monkeypatch.setattr("ridgebeam.jobs.dask.PATIENCE_SECONDS", 2)
     with (
         distributed.LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as cluster,
         pytest.raises(Unavailable, match="Dask cluster"),
-        sources.dask_mapper(cluster.scheduler_address) as mapper,
+        dask_mapper(cluster.scheduler_address) as mapper,
     ):
         results = mapper(lambda seconds: time.sleep(seconds), [0, *[1] * 99])
         next(results)
@@ -123,7 +123,7 @@ def test_a_cluster_lost_midway_fails_the_fit(lost, monkeypatch):
 
 
 def test_an_absent_scheduler_is_named_and_a_small_source_does_without(fit, monkeypatch):
-    monkeypatch.setattr(sources, "DASK_PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr("ridgebeam.jobs.dask.PATIENCE_SECONDS", 0.2)
     absent = f"tcp://127.0.0.1:{free_port()}"
     with pytest.raises(Unavailable, match="Dask cluster"):
         fit(absent)

@@ -6,6 +6,8 @@ import pytest
 from ridgebeam.errors import Conflict, InvalidInput
 from ridgebeam.jobs.work import Work
 from ridgebeam.settings import Settings
+from ridgebeam.store import artifacts
+from ridgebeam.store.maintenance import find_damage, leftovers
 from tests.backends import LINEAR, run_here, sales, trained
 
 
@@ -39,6 +41,41 @@ def test_a_retried_update_is_applied_once(store):
     store.delete("houses@2")
     with pytest.raises(Conflict, match="houses@2, which has since been deleted"):
         work.run(store)
+
+
+def hash_files(store):
+    return {key for key in store.files.keys("artifacts") if ".hashes." in key}
+
+
+def test_updates_share_a_file_of_hashes_that_lasts_as_long_as_any_of_them(store, monkeypatch):
+    monkeypatch.setattr(artifacts, "HASHES_APART", 0)
+    run_here(store, "fit", sales(400), LINEAR)
+    shared = hash_files(store)
+    assert [update(store, seed)["rows"] for seed in (1, 2)] == [420, 440]
+    assert len(shared) == 1 and hash_files(store) == shared
+
+    store.delete("houses@1")
+    store.delete("houses@2")
+    assert list(find_damage(store)) == []
+    known = b"".join([sales(400), *sales(20, 1).splitlines(keepends=True)[1:]])
+    assert run_here(store, "update", known, {"model": "houses"})["rows"] == 440
+
+    assert update(store, 3)["rows"] == 460  # more than an eighth are recent, so they get a new file
+    store.delete("houses@3")
+    assert len(hash_files(store)) == 2
+    store.delete("houses@4")
+    assert len(hash_files(store) - shared) == len(hash_files(store)) == 1
+    assert run_here(store, "update", known, {"model": "houses"})["rows"] == 460
+
+
+def test_an_update_whose_parent_is_deleted_midway_names_no_lost_file(store, monkeypatch):
+    monkeypatch.setattr(artifacts, "HASHES_APART", 0)
+    for seed in (7, 8):
+        run_here(store, "fit", sales(400, seed), LINEAR)
+    doomed = ["houses@2"]
+    card = update(store, 1, lambda *_: doomed and store.delete(doomed.pop()))
+    assert (card["parent"], card["rows"]) == (1, 420)
+    assert (list(find_damage(store)), leftovers(store, "artifacts")) == ([], set())
 
 
 def test_options_come_from_the_query_and_the_body():

@@ -5,6 +5,7 @@ import pytest
 
 from ridgebeam.settings import Settings
 from ridgebeam.store.maintenance import find_damage
+from ridgebeam.store.schema import versions
 from ridgebeam.store.store import Store
 from tests.backends import run_here
 from tests.store.make_fixture import FIXTURE, KINDS, houses, predictions
@@ -27,5 +28,8 @@ def test_the_committed_store_gives_the_same_predictions(old_store, reference):
 
 def test_the_committed_store_is_whole_and_can_be_updated(old_store):
     assert list(find_damage(old_store)) == []
+    with old_store.database.connect() as db:
+        for version in db.execute(versions.select()).all():
+            assert (old_store.trained(version).memory is not None) == ("memory" in version.artifacts)
     card = run_here(old_store, "update", houses(50, 3).encode(), {"model": "spline"})
     assert (card["parent"], card["version"], card["rows"]) == (2, 3, 400)

@@ -98,6 +98,16 @@ def test_check_reports_damage_and_leftovers(store, backend, tmp_path):
         assert (result.output.count("is damaged"), result.output.count("has lost its table")) == (1, 1)
 
 
+def test_a_store_that_fails_in_mid_check_is_not_called_damaged(store, monkeypatch):
+    def fail(_):
+        raise Unavailable("store_unavailable", "The store could not read a file.")
+
+    fill(store)
+    monkeypatch.setattr(store.files, "open", fail)
+    with pytest.raises(Unavailable, match="could not read"):
+        list(find_damage(store))
+
+
 def test_cleaning_beside_a_write_fails_that_write_and_damages_nothing(store, monkeypatch):
     put = store.files.put
 

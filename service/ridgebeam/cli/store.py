@@ -22,7 +22,7 @@ def check(
     store: StoreFolder = None,
     clean: Annotated[bool, Option("--clean", help="Remove the leftover files.")] = False,
 ) -> None:
-    """Load every version, and report damage and leftover files. Exits with 1 on damage."""
+    """Read every file, and report damage and leftover files. Exits with 1 on damage."""
     from ridgebeam.store.maintenance import is_empty, leftovers, remove_leftovers
 
     with _open_existing(_settings(store)) as opened:

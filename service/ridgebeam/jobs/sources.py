@@ -1,16 +1,9 @@
-"""Files under DATA_ROOT, and the Dask workers that read them."""
+"""The files under DATA_ROOT that a fit may read in place."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from importlib.metadata import PackageNotFoundError, version
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from ridgebeam.errors import InvalidInput, Unavailable
-from ridgebeam.store.faults import import_extra
-
-DASK_PATIENCE_SECONDS = 30
+from ridgebeam.errors import InvalidInput
 
 
 def find_source(pattern: str, root: Path | None) -> list[Path]:
@@ -32,31 +25,3 @@ def find_source(pattern: str, root: Path | None) -> list[Path]:
     # One answer for every cause, so that it tells nothing of what lies outside.
     detail = f"source {pattern[:200]!r} must name one or more files, all of them inside DATA_ROOT."
     raise InvalidInput("source_not_found", f"{detail} For a folder's files, write folder/*.")
-
-
-@contextmanager
-def dask_mapper(scheduler: str) -> Iterator[Callable[..., Iterator[Any]]]:
-    """A `map` that runs on the cluster. The scheduler runs again whatever a lost worker had."""
-    distributed = import_extra("distributed", "dask", "DASK_SCHEDULER")
-
-    def mapper(function: Callable[..., Any], *items: Iterable[Any]) -> Iterator[Any]:
-        futures = deque(client.map(function, *map(list, items), pure=False))
-        while futures:
-            try:
-                futures[0].exception(timeout=DASK_PATIENCE_SECONDS)
-            except TimeoutError:  # with no worker left, the scheduler would keep the task for ever
-                client.wait_for_workers(1, timeout=DASK_PATIENCE_SECONDS)
-            else:
-                yield futures.popleft().result()
-
-    failures = OSError, PackageNotFoundError, distributed.KilledWorker, distributed.CancelledError
-    try:
-        with distributed.Client(scheduler, timeout=DASK_PATIENCE_SECONDS, set_as_default=False) as client:
-            client.wait_for_workers(1, timeout=DASK_PATIENCE_SECONDS)
-            for package in "ridgebeam", "distributed":  # another release may read or hash rows differently
-                theirs = {client.run_on_scheduler(version, package), *client.run(version, package).values()}
-                if others := theirs - {version(package)}:
-                    raise OSError(f"it has {package} {min(others)}, and this server has {version(package)}.")
-            yield mapper
-    except failures as error:
-        raise Unavailable("dask_unavailable", f"The Dask cluster could not do the work: {error}") from error

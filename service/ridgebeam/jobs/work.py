@@ -9,7 +9,8 @@ from typing import Any, Literal
 from sqlalchemy import Connection
 
 from ridgebeam.errors import InvalidInput, Unavailable
-from ridgebeam.jobs.sources import dask_mapper, find_source
+from ridgebeam.jobs.dask import dask_mapper
+from ridgebeam.jobs.sources import find_source
 from ridgebeam.schemas.merging import merge_options
 from ridgebeam.schemas.options import FitOptions, UpdateOptions
 from ridgebeam.settings import Settings
@@ -69,13 +70,14 @@ class Work:
         settings, options = store.settings, self.options
         table = self.table(settings)
         scheduler = settings.dask_scheduler if options.source and not table.held else None
-        with dask_mapper(scheduler) if scheduler else nullcontext(map) as mapper:
-            if isinstance(options, FitOptions):
+        mapping = dask_mapper(scheduler) if scheduler else nullcontext(map)
+        if isinstance(options, FitOptions):
+            with mapping as mapper:
                 trained = fit(table, options, settings, progress, mapper)
-                return store.add(options.model, trained, self.receipt, condition)
-            check_name(name := options.model.partition("@")[0])
-            with store.database.lock(name):  # updates of a model take turns
-                return self._update(store, table, options, progress, mapper, condition)
+            return store.add(options.model, trained, self.receipt, condition)
+        check_name(name := options.model.partition("@")[0])
+        with store.database.lock(name), mapping as mapper:  # updates of a model take turns
+            return self._update(store, table, options, progress, mapper, condition)
 
     def _update(
         self,

@@ -1,8 +1,9 @@
 """A version's files: plain data, dumped by joblib and checksummed. Nothing else in Ridgebeam loads one."""
 
 import hashlib
-from concurrent.futures import ThreadPoolExecutor
-from io import BufferedReader
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedIOBase, BufferedReader
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -20,6 +21,7 @@ from ridgebeam.store.faults import failing_cleanly
 from ridgebeam.store.files import Folder
 from ridgebeam.store.schema import Record
 
+DAMAGED = "damaged_artifact"
 ALLOWED_GLOBALS = {("joblib.numpy_pickle", "NumpyArrayWrapper"), ("numpy", "ndarray"), ("numpy", "dtype")}
 HASHES_APART = MIB  # so many bytes of row hashes get a file of their own, which updates can share
 
@@ -43,18 +45,12 @@ def parts_of(trained: Trained) -> dict[str, Any]:
 
 
 def save(files: Folder, key: str, data: Any) -> Artifact:
-    with files.spool() as file, ThreadPoolExecutor(1) as thread:
+    with files.spool() as file:
         joblib.dump(data, file, protocol=5)
+        artifact = Artifact(key=key, bytes=file.tell(), sha256=_checksum(file))
         file.flush()
-        size = file.tell()
-        checksum = thread.submit(_checksum, file)  # while the disk or the network works
         files.put(key, Path(file.name))
-        return Artifact(key=key, sha256=checksum.result(), bytes=size)
-
-
-def _checksum(file: Any) -> str:
-    file.seek(0)
-    return hashlib.file_digest(file, "sha256").hexdigest()
+    return artifact
 
 
 def load_model(files: Folder, version: Record) -> Model:
@@ -72,26 +68,47 @@ def load_memory(files: Folder, version: Record) -> Memory | None:
     return storage.memory_from_data(data)
 
 
+def find_fault(files: Folder, version: Record, part: str) -> str | None:
+    """What is wrong with one of a version's files, if anything."""
+    try:
+        with _open_checked(files, version, part):
+            return None
+    except Unavailable as error:
+        if error.code != DAMAGED:
+            raise
+        return error.detail
+
+
 def _load(files: Folder, version: Record, part: str) -> Any:
-    artifact: Artifact = version.artifacts[part]
-
-    def damaged(why: str) -> Unavailable:
-        detail = f"{version.model}@{version.version} is damaged: {artifact['key']} {why}."
-        return Unavailable("damaged_artifact", f"{detail} Restore it from a backup, or use another version.")
-
     class PlainUnpickler(NumpyUnpickler):  # type: ignore[misc]
         def find_class(self, module: str, name: str) -> Any:
             if (module, name) not in ALLOWED_GLOBALS:
-                raise damaged(f"holds {module}.{name}, which is not plain data")
+                raise _damaged(version, part, f"holds {module}.{name}, which is not plain data")
             return super().find_class(module, name)
 
-    file = files.open(artifact["key"])
-    if file is None:
-        raise damaged("is missing")
-    with failing_cleanly("read a file"), file:
-        if _checksum(file) != artifact["sha256"]:
-            raise damaged("does not match its checksum")
-        file.seek(0)
+    with _open_checked(files, version, part) as file:
         if part == "hashes" and isinstance(file, BufferedReader):  # an update looks up only a few of them
             return PlainUnpickler(file.name, file, ensure_native_byte_order=False, mmap_mode="r").load()
         return PlainUnpickler("", file, ensure_native_byte_order=True).load()
+
+
+@contextmanager
+def _open_checked(files: Folder, version: Record, part: str) -> Iterator[BufferedIOBase]:
+    file = files.open(version.artifacts[part]["key"])
+    if file is None:
+        raise _damaged(version, part, "is missing")
+    with failing_cleanly("read a file"), file:
+        if _checksum(file) != version.artifacts[part]["sha256"]:
+            raise _damaged(version, part, "does not match its checksum")
+        file.seek(0)
+        yield file
+
+
+def _checksum(file: Any) -> str:
+    file.seek(0)
+    return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _damaged(version: Record, part: str, why: str) -> Unavailable:
+    detail = f"{version.model}@{version.version} is damaged: {version.artifacts[part]['key']} {why}."
+    return Unavailable(DAMAGED, f"{detail} Restore it from a backup, or use another version.")

@@ -1,4 +1,4 @@
-"""Transactions and locks on the registry, and all that differs between SQLite and PostgreSQL.
+"""Transactions and locks on the registry, in SQLite or PostgreSQL.
 
 Writes are short and take turns under one lock, so both databases behave alike.
 """

@@ -8,31 +8,34 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from ridgebeam.errors import Conflict, RidgebeamError
+from ridgebeam.store.artifacts import find_fault
 from ridgebeam.store.catalog import version_files
 from ridgebeam.store.schema import jobs, metadata, versions
 from ridgebeam.store.store import Store
 
+THREADS = 4  # each file waits on a disk or a bucket
+
 
 def find_damage(store: Store) -> Iterator[str]:
-    """Load every version in full, and say what is wrong. It is safe beside a running server."""
-    store.ping()  # or a store out of reach would be called damaged
+    """Compare every file with its checksum, and say what is wrong. It is safe beside a running server."""
     with store.database.connect() as db:
         if db.dialect.name == "sqlite":
             findings = db.exec_driver_sql("PRAGMA integrity_check").scalars().all()
             yield from (f"The registry is damaged: {finding}" for finding in findings if finding != "ok")
-        rows = db.execute(versions.select().order_by("model", "version")).all()
+        saved = select(*versions.c["model", "version", "artifacts"]).order_by("model", "version")
+        # By key, so that a file which many versions share is read once.
+        owners = {
+            file["key"]: (row, part) for row in db.execute(saved) for part, file in row.artifacts.items()
+        }
         inputs = db.execute(select(*jobs.c["id", "input"]).where(jobs.c.input.is_not(None))).all()
-    damage = {
-        key: f"Job {job} has lost its table, {key}." for job, key in inputs if not store.files.exists(key)
-    }
-    for row in rows:
-        try:
-            store.trained(row)
-        except RidgebeamError as error:
-            damage[row.artifacts["model"]["key"]] = error.detail
+    with ThreadPoolExecutor(THREADS) as threads:
+        faults = threads.map(lambda owner: find_fault(store.files, *owner), owners.values())
+        damage = dict(zip(owners, faults, strict=True))
+    for job, key in inputs:
+        damage[key] = None if store.files.exists(key) else f"Job {job} has lost its table, {key}."
     with store.database.connect() as db:
         still_named = _named_files(db)
-    yield from (detail for key, detail in damage.items() if key in still_named)
+    yield from (detail for key, detail in damage.items() if detail and key in still_named)
 
 
 def is_empty(store: Store) -> bool:
@@ -69,7 +72,7 @@ def copy_store(source: Store, target: Store) -> int:
                 table: db.execute(table.select()).mappings().all() for table in metadata.sorted_tables
             }
             named = _named_files(db)
-        with ThreadPoolExecutor(4) as threads:  # each file waits on a disk or a bucket
+        with ThreadPoolExecutor(THREADS) as threads:
             copied = list(threads.map(partial(_copy_file, source, target), named - tried))
         tried |= named
         if all(copied):  # else a file was deleted since that moment: take a later one

@@ -138,7 +138,7 @@ class Store(AbstractContextManager["Store"]):
         removed = self.catalog.remove(reference, all_versions)
         name = removed[0].model
         keys = {artifact["key"] for version in removed for artifact in version.artifacts.values()}
-        if any("hashes" in version.artifacts for version in removed):
+        if any("hashes" in version.artifacts for version in removed):  # which other versions may share
             self._discard(name, keys)
         else:
             with suppress(Unavailable):  # the versions are gone; `store check` finds what is left
