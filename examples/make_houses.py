@@ -45,7 +45,7 @@ def make_sales(rng, count, *, first_id, days):
     latitude, longitude = (TOWN_CENTRE + place).round(4).T
     return {
         "id": first_id + np.arange(count),
-        "sale_date": FIRST_SALE + day,
+        "sale_date": FIRST_SALE + day.astype("timedelta64[D]"),
         "price": np.exp(log_price).round(-2).astype(int),
         "sqft": sqft,
         "beds": beds,
