@@ -1,3 +1,4 @@
+import re
 import unicodedata
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
@@ -7,7 +8,19 @@ import pyarrow as pa
 import pytest
 
 from ridgebeam.tables.cells.dates import iso_days, read_dates
-from tests.tables.helpers import as_csv, as_parquet, learned, one_column, refusal, shown
+from ridgebeam.tables.learning import learn_columns
+from tests.tables.helpers import (
+    LIMITS,
+    SMALL_BATCHES,
+    as_csv,
+    as_parquet,
+    learned,
+    one_column,
+    opened,
+    refusal,
+    shown,
+    values_of,
+)
 
 
 @pytest.mark.parametrize(
@@ -33,6 +46,11 @@ from tests.tables.helpers import as_csv, as_parquet, learned, one_column, refusa
         ("+.5", 0.5),
         ("0,125", 0.125),
         ("250,-", 250),
+        ("$741K", 741_000),
+        ("741k", 741_000),
+        ("($1.25M)", -1_250_000),
+        ("1,2 M€", 1_200_000),
+        ("£2.5 million", 2_500_000),
         ("１２．５", 12.5),
         ("0,30000000000000004", 0.1 + 0.2),
     ],
@@ -56,6 +74,38 @@ def test_a_stray_word_among_quantities_is_refused_with_its_row(cell):
 )
 def test_marks_for_a_missing_number(mark):
     assert shown(one_column(["1", mark, "2"]))["a"] == [1, None, 2]
+
+
+@pytest.mark.parametrize(
+    ("cell", "number", "unit"),
+    [
+        ("2972 sq ft", 2972, "sq ft"),
+        ("2,972 Sq. Ft.", 2972, "sq ft"),
+        ("90,5 m2", 90.5, "m²"),
+        ("90m²", 90, "m²"),
+        ("5 km", 5, "km"),
+        ("5m", 5, "metres"),
+        ("$1.2K/mo", 1200, "$/months"),
+    ],
+)
+def test_a_number_with_a_measure_is_a_number(cell, number, unit):
+    columns, values = learned(one_column([cell, "0"]))
+    assert (values["a"], columns["a"].unit) == ([number, 0], unit)
+
+
+@pytest.mark.parametrize("limits", [LIMITS, SMALL_BATCHES])
+def test_one_refusal_lists_every_stray_word(limits):
+    text = one_column([1.5, "TBD", *range(3000), "ask", "TBD", *range(3000), "see notes"])
+    marks = re.findall(r"missing=(.+?)(?= and | or,)", refusal(text, limits).detail)
+    assert marks == ["TBD", "ask", "see notes"]
+    assert shown(text, limits, missing=marks)["a"].count(None) == 4
+
+
+def test_a_float32_names_the_same_level_as_its_text():
+    columns = learn_columns(opened("x1\n0.1\n2.7\n"), categorical=["x1"]).columns
+    x = np.array([2.7, 0.1], np.float32)
+    for source in x, pa.table({"x1": x}), [{"x1": cell} for cell in x.tolist()]:
+        assert values_of(opened(source), columns).tolist() == [[1], [0]]
 
 
 def test_none_among_levels_is_a_level_and_na_is_not():

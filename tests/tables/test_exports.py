@@ -95,6 +95,35 @@ def test_a_header_over_a_row_of_words_is_not_taken_for_a_title(header):
     ]
 
 
+@pytest.mark.parametrize("separator", [",", ";", "\t", " "])
+@pytest.mark.parametrize("names", [["1", "2", "3"], ["Mill Lane", "Old Farm", "Hill Top"]])
+def test_row_names_as_r_writes_them_are_an_identifier(names, separator):
+    text = '"town"~"sq ft"\n"{}"~"St Ives"~900\n"{}"~"Ely"~NA\n"{}"~"Ely"~700\n'.format(*names)
+    columns, values = learned(text.replace("~", separator))
+    assert columns["Unnamed: 0"].identifier
+    assert (values["town"], values["sq ft"]) == (["St Ives", "Ely", "Ely"], [900, None, 700])
+
+
+@pytest.mark.parametrize(
+    "text", ["id,price\n1,200,5\n2,300,5\n3,9,5\n", '"a","b"\n"1","2","3"\n', '"a","b"\n"Ely",200,5\n']
+)
+def test_a_cell_too_many_is_not_taken_for_a_row_name(text):
+    assert refusal(text).code == "too_many_cells"
+
+
+@pytest.mark.parametrize("text", [WIDE, CLEAN * 9000, '{"a": 1}\n{"a": 2}\n'], ids=["csv", "long", "lines"])
+def test_a_file_that_lost_its_line_ends_is_told_so(text):
+    assert "--data-binary" in refusal(text.replace("\n", "")).detail
+
+
+@pytest.mark.parametrize("rows", [1, 1000])
+def test_odd_rows_keep_their_lines_in_a_file_of_any_length(rows):
+    text = HEADER + '"North\nEnd",900,200\n' * rows + SOUTH + "West,800\nSource: the county\n"
+    assert shown(text)["sqft"] == [900] * rows + [1500, 700, 800]
+    assert f"line {2 * rows + 4}," in opened(text).warnings[0]["message"]
+    assert refusal(text + "West,1,2,3\n").line == 2 * rows + 6
+
+
 def test_a_frame_saved_twice_has_two_indexes():
     columns, _ = learned(",Unnamed: 0,price\n0,0,200\n1,1,310\n")
     assert [column.identifier for column in columns.values()] == [True, True, False]
@@ -159,3 +188,27 @@ def test_infinity_in_a_python_record_is_not_taken_for_missing():
     assert answer(one_column([1, 2]), {"a": 1.25, "other": 1}) == [1.25]
     with pytest.raises(InvalidInput, match="not a finite number"):
         answer(one_column([1, 2]), {"a": float("inf"), "other": 1})
+
+
+@pytest.mark.parametrize(
+    ("trained", "sent"),
+    [("$500", "500 EUR"), ("$500", "5%"), ("900 sq ft", "90 m²"), ("900", "90 m²"), ("$9/mo", "$99/yr")],
+)
+def test_a_request_wholly_in_another_unit_is_refused(trained, sent):
+    for request in one_column([sent]), [{"a": sent, "other": 1}] * 3:
+        with pytest.raises(InvalidInput) as caught:
+            answer(one_column([trained]), request)
+        assert (caught.value.code, caught.value.row, caught.value.column) == ("mixed_units", 0, "a")
+
+
+def test_a_request_may_leave_the_unit_out():
+    assert answer(one_column(["900 sq ft"]), one_column(["1,200 SqFt", "800"])) == [1200, 800]
+    assert answer(one_column(["$900"]), one_column(["USD 5", "6"])) == [5, 6]
+
+
+@pytest.mark.parametrize(
+    "cells", [["900", "950", "0.25 acres"], ["900 sf", "950 ft2", "3"], ["741K", "800K", "1.2M"]]
+)
+def test_a_measure_among_other_numbers_is_refused_in_training(cells):
+    error = refusal(one_column(cells))
+    assert (error.code, error.row) == ("mixed_units", 2)

@@ -157,6 +157,17 @@ def test_every_lacking_column_is_named():
         read(b'{"zip": 2360, "living sqft in all": 1}')
 
 
+def test_each_lacking_column_is_paired_with_the_name_that_was_sent():
+    body = as_json({"zip code": 2360, "pool": 1, "lifts": 1, "colour": "red"})
+    with pytest.raises(InvalidInput, match=r"Did you mean 'zip code' for 'zip', 'lifts' for 'lift'\?"):
+        read(body)
+
+
+def test_a_request_is_told_of_all_its_stray_words():
+    with pytest.raises(InvalidInput, match=r"'big' is not a number, nor is 'small'\. "):
+        read([HOUSE | {"lift": cell} for cell in ("big", "yes", 1, "small", "big")])
+
+
 @pytest.mark.parametrize("note", ["plain", "}, {" * 20])
 def test_a_long_array_of_records_keeps_every_row(note):
     reader, rows = Reader(COLUMNS), [HOUSE | {"sqft": n, "note": note} for n in range(6000)]

@@ -5,13 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import Protocol
 
-import numpy as np
 import pyarrow as pa
 
 from ridgebeam.errors import InvalidInput
 from ridgebeam.settings import Limits
 from ridgebeam.tables.cells.text import Cells, as_text, is_number
-from ridgebeam.tables.formats.layout import find_foot, find_subtotals
+from ridgebeam.tables.formats.totals import without_totals
 from ridgebeam.tables.table import ArrowTable, Table, check_rows, name_key, no_rows, quoted
 
 
@@ -107,23 +106,6 @@ def open_sources(sources: Sequence[Source], limits: Limits) -> Table:
     if not tables:
         raise no_rows()
     return _stacked(tables)
-
-
-def without_totals(table: ArrowTable, has_foot: bool = True) -> ArrowTable:
-    """The rows of a sheet or delimited file, less subtotals among them and totals or notes under them."""
-    rows, columns = np.arange(table.rows), table.columns
-    if len(subtotals := find_subtotals(table)):
-        rows = np.delete(rows, subtotals)
-        columns = [cells.take(rows) for cells in columns]
-    end = find_foot(columns) if has_foot and len(rows) else len(rows)
-    if not (count := table.rows - end):
-        return table
-    lines, first = table.lines, int(min([*subtotals[:1], *rows[end:]]))
-    kept = ArrowTable(table.names, [cells[:end] for cells in columns], table.limits)
-    kept.lines, kept.separator = lambda row: lines(int(rows[row])) if lines else None, table.separator
-    message = f"Rows of totals or notes are left out, the first on line {table.locate(first)[1]}."
-    kept.warnings = [*table.warnings, {"code": "totals_row", "message": message, "count": count}]
-    return kept
 
 
 def _trimmed(source: Source) -> Iterator[ArrowTable]:

@@ -26,6 +26,7 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True):
     yes_no: bool = False  # any spelling of yes and no will do; a number column then holds 1 and 0
     convention: Literal[".", ",", "dmy", "mdy"] | None = None  # settles 1.234 or 03/04/2021
     dotted: bool = False  # dates were written as 03.04.2021, so `convention` holds for those too
+    unit: str | None = None  # such as $ or sq ft, if the numbers were written with one
     missing: tuple[str, ...] = ()  # the user's own marks for a missing cell
 
     def show(self, value: float) -> float | str | None:

@@ -12,16 +12,17 @@ from ridgebeam.core.threads import across_cores
 from ridgebeam.errors import InvalidInput
 from ridgebeam.tables.cells.dates import DOTTED, read_dates
 from ridgebeam.tables.cells.levels import LevelLookup
-from ridgebeam.tables.cells.numbers import usual_decimal
-from ridgebeam.tables.cells.text import EXACT, as_text
+from ridgebeam.tables.cells.numbers import NO_UNIT, is_measure, usual_decimal
+from ridgebeam.tables.cells.text import as_text, texts
 from ridgebeam.tables.column import Column
-from ridgebeam.tables.table import Table, quoted
+from ridgebeam.tables.table import Table, listed, quoted
 
 T = TypeVar("T")
 
 # The option that settles each type, and its values in the order of Readings.
 CONVENTIONS = {"number": ("decimal", (".", ",")), "date": ("date_order", ("dmy", "mdy"))}
 
+MOST_STRAYS, _LISTED = 100, 9
 _YES_NO = LevelLookup(Column("", "category", levels=("no", "yes"), yes_no=True))
 _WHOLE_PROOFS: WeakKeyDictionary[Table, dict[int, set[str]]] = WeakKeyDictionary()
 
@@ -53,8 +54,11 @@ class Quantities:
         else:
             self.readings = table.numbers(index, marks)
         self.proven = proven(column.type, self.readings.proofs())
+        # A column of bare numbers may be sent with a sign, but 90 m² is no answer to one that may be in feet.
         units = self.readings.units
-        self.unit = max(units, key=lambda unit: len(units[unit]), default=None)
+        signs = (unit for unit in units if unit != NO_UNIT and not is_measure(unit))
+        self.unit = column.unit or max(signs, key=lambda unit: len(units[unit]), default=None)
+        self.odd_units = units.keys() - {self.unit, NO_UNIT}
 
     def written_as(self, way: str) -> Floats:
         return self.readings.first if way == CONVENTIONS[self.column.type][1][0] else self.readings.second
@@ -79,7 +83,7 @@ class Quantities:
         if self.column.yes_no and (words := np.isnan(values) & ~blank).any():
             answers = _YES_NO.read(self.table.column(self.index))
             values = np.where(words & (answers >= 0), answers, values)
-        for unit in units.keys() - {self.unit}:
+        for unit in self.odd_units:
             values = values.copy()
             values[units[unit]] = np.nan
         return values
@@ -104,18 +108,25 @@ class Quantities:
         return known[self.index]
 
     def _text(self, row: int) -> str:
-        return str(as_text(self.table.column(self.index)[row : row + 1])[0]).strip().removesuffix(EXACT)
+        return texts(self.table.column(self.index)[row : row + 1])[0]
 
-    def problem(self, row: int) -> InvalidInput:
-        """Why a cell that is not blank has no value."""
+    def strays(self) -> list[str]:
+        """The different cells that no convention can read."""
+        unread = np.isnan(self.readings.either()) & ~self.readings.blank
+        words = texts(as_text(self.table.column(self.index).filter(unread)).unique()[:MOST_STRAYS])
+        return [word for word in words if not (self.column.yes_no and _YES_NO[word] >= 0)]
+
+    def problem(self, row: int, strays: Sequence[str] = ()) -> InvalidInput:
+        """Why a cell that is not blank has no value. A word is named with its fellow `strays`."""
         text, kind, (option, ways) = self._text(row), self.column.type, CONVENTIONS[self.column.type]
         values, code = np.array([self.written_as(way)[row] for way in ways]), f"not_a_{kind}"
         if np.isinf(values).any():
             code, cause = "not_finite", "is not a finite number."
-        elif any(row in rows for unit, rows in self.readings.units.items() if unit != self.unit):
-            code, cause = "mixed_units", f"is among cells with {self.unit}. Write them all in one unit."
+        elif any(row in self.readings.units[unit] for unit in self.odd_units):
+            code, cause = "mixed_units", f"is in another unit than the column ({self.unit or NO_UNIT})."
+            cause += " Units are not converted, so write it in the column's own"
         elif np.isnan(values).all():
-            cause = f"is not a {kind}. If it marks a missing cell, say missing={text[:80]}"
+            cause = _not_a(kind, [text, *strays])
         elif np.isnan(values).any():
             own, other = ways if np.isnan(values[1]) else ways[::-1]
             cause = f"is written as {option}={own} but the column is read as {option}={other}"
@@ -123,3 +134,12 @@ class Quantities:
             code = f"ambiguous_{kind}"
             cause = f"can be read in two ways. Say which, with {option}={ways[0]} or {option}={ways[1]}"
         return self.table.error(code, row, self.column.name, f"{quoted(text)} {cause}")
+
+
+def _not_a(kind: str, strays: list[str]) -> str:
+    words = list({word.lower(): word for word in strays}.values())
+    marks = " and ".join(f"missing={word[:80]}" for word in words[:_LISTED])
+    if len(words) == 1:
+        return f"is not a {kind}. If it marks a missing cell, say {marks}"
+    others = listed(words[1:_LISTED]) + " and more" * (len(words) > _LISTED)
+    return f"is not a {kind}, nor is {others}. If they mark missing cells, say {marks}"

@@ -5,13 +5,14 @@ from itertools import compress
 from typing import Literal
 
 import numpy as np
+import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from ridgebeam.errors import InvalidInput
 from ridgebeam.tables.cells.levels import gather_levels, is_yes_no, level_key
-from ridgebeam.tables.cells.numbers import read_numbers
+from ridgebeam.tables.cells.numbers import is_measure, read_numbers
 from ridgebeam.tables.column import CONSTANT, EMPTY, FREE_TEXT, IDENTIFIER, Column
-from ridgebeam.tables.headers import hint
+from ridgebeam.tables.headers import hint, is_for_notes
 from ridgebeam.tables.survey import Survey, Tally, Thorough
 from ridgebeam.tables.table import quoted
 
@@ -31,7 +32,7 @@ def needs_spellings(name: str, role: Role, survey: Survey | None = None) -> Thor
         return True
     if survey is None:
         return "if whole" if named else False  # no id or code has a fraction
-    return survey.padded or max(survey.numbers.read, survey.dates.read) < survey.filled
+    return survey.in_doubt
 
 
 def decide(blank: Column, survey: Survey, role: Role, max_levels: int) -> Column:
@@ -45,7 +46,9 @@ def decide(blank: Column, survey: Survey, role: Role, max_levels: int) -> Column
     if kind == "number":
         yes_no = survey.whole and (survey.numbers.low, survey.numbers.high) == (0, 1)
         return replace(blank, reason=_flatness(survey.numbers), yes_no=yes_no)
-    if role in (None, "key") and (not survey.spellings or (named != "code" and _is_free_text(survey))):
+    if role in (None, "key") and (
+        not survey.spellings or (named != "code" and _is_free_text(blank.name, survey))
+    ):
         return replace(blank, type="text", reason=FREE_TEXT)
     if role == "key" and survey.spellings and len(survey.spellings.text) > max_levels:
         return replace(blank, type="text", reason=FREE_TEXT)
@@ -87,12 +90,20 @@ def _kind(name: str, survey: Survey, role: Role) -> str:
     day_numbers = named == "date" and dates >= numbers and survey.numbers.high < 1e8
     if 2 * dates > survey.filled and (2 * numbers < dates or day_numbers):
         return "date" if dates == survey.filled or strict else "category"
+    if survey.in_doubt and _are_bands(survey):
+        return "category"
     if numbers < survey.filled:
         return "number" if strict and _are_quantities(survey) else "category"
     coded = named in ("id", "code") or (
         survey.padded and not _nearly_unique(survey) and not _is_wide_field(survey)
     )
     return "category" if coded and survey.whole and survey.numbers.low >= 0 else "number"
+
+
+def _are_bands(survey: Survey) -> bool:
+    """A few choices that each recur, such as 6 months, 2 years and 10+ years."""
+    measured = survey.numbers.units and all(map(is_measure, survey.numbers.units))
+    return bool(measured and survey.spellings and len(survey.spellings.text) <= min(20, survey.filled / 3))
 
 
 def _is_wide_field(survey: Survey) -> bool:
@@ -130,10 +141,18 @@ def _nearly_unique(survey: Survey) -> bool:
     return bool(different >= (0.4 if different > 100 else 0.75) * survey.filled)
 
 
-def _is_free_text(survey: Survey) -> bool:
-    if not (survey.spellings and survey.filled > 1 and _nearly_unique(survey)):
+def _is_free_text(name: str, survey: Survey) -> bool:
+    if not (survey.spellings and survey.filled > 1):
         return False
-    text = survey.spellings.text
+    text, counts = survey.spellings
+    words = np.asarray(pc.count_substring_regex(text, r"\S+"))
+    if is_for_notes(name) and (words > 1).any():
+        return True
+    # Stock phrases recur, as levels do, but a level is seldom a sentence that only one row has.
+    if np.count_nonzero((words >= 5) & (counts == 1)) > max(12, survey.filled / 10):
+        return True
+    if not _nearly_unique(survey):
+        return False
     if len(text) > 1000:
         return True
     keys = set(map(level_key, text.to_pylist()))  # spellings are not levels

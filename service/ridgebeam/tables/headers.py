@@ -1,4 +1,4 @@
-"""What a column's name says about whole numbers that would otherwise be quantities."""
+"""What a column's name says about cells that would otherwise be quantities or levels."""
 
 import re
 from functools import lru_cache
@@ -11,6 +11,7 @@ _IDS = {"id", "uid", "uuid", "guid", "identifier", "pid", "apn"}
 _SERIALS = {"no", "nr", "num", "number", "#", "key", "ref", "reference", "serial"}
 _SERIALS_ALONE = {"index", "idx", "order", "row", "rowid", "record", "obs", "parcel", "listing", "mls"}
 _DATES = ("date", "datum", "fecha")
+_NOTES = re.compile("(?:note|comment|remark|memo)s?")
 _CODES = {"zip", "zipcode", "postcode", "postalcode", "postal", "plz", "postleitzahl", "cep", "fips", "code"}
 
 
@@ -34,3 +35,7 @@ def hint(name: str) -> Hint | None:
         return "serial"
     dated = words[0] in _DATES or words[-1].endswith(_DATES) or words in (["day"], ["sold"])
     return "date" if dated else None
+
+
+def is_for_notes(name: str) -> bool:
+    return bool(_NOTES.fullmatch("".join(_WORDS.findall(name[:200])[-1:]).lower()))

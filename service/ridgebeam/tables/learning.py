@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from ridgebeam.core.arrays import Floats
 from ridgebeam.errors import InvalidInput
 from ridgebeam.tables.column import LEFT_OUT, Column
-from ridgebeam.tables.converting import CONVENTIONS, Quantities, missing_marks, proven
+from ridgebeam.tables.converting import CONVENTIONS, MOST_STRAYS, Quantities, missing_marks, proven
 from ridgebeam.tables.deciding import NOISE, Role, as_identifier, decide, needs_spellings, with_levels
 from ridgebeam.tables.formats.memory import ArrayTable
 from ridgebeam.tables.headers import hint
@@ -143,7 +143,8 @@ def _settle_conventions(columns: list[Column], surveys: Mapping[int, Survey], ta
             way = ways[tally.proofs[1] > tally.proofs[0]]
         elif not way and column.type == "number" and len(marks) == 1:
             (way,) = marks
-        columns[index] = column = replace(column, convention=way)
+        unit = max(tally.units, key=tally.units.__getitem__, default=None)
+        columns[index] = column = replace(column, convention=way, unit=unit)
         unread = tally.read < surveys[index].filled or np.inf in (-tally.low, tally.high)
         if unread or len(tally.units) > 1 or own - {way} or (tally.ambiguous and not way):
             _check_cells(table, index, column, strictly=bool(own - {way}))
@@ -152,13 +153,17 @@ def _settle_conventions(columns: list[Column], surveys: Mapping[int, Survey], ta
 
 def _check_cells(table: Table, index: int, column: Column, strictly: bool) -> None:
     """Raise for the first bad cell. A survey only counts, so this reads the column again."""
-    unit = None
+    first, strays = None, list[str]()
     for batch in table.batches():
         quantities = Quantities(batch, index, column)
-        quantities.unit = unit = unit or quantities.unit
+        quantities.odd_units = quantities.readings.units.keys() - {column.unit}  # no bare number either
         values = quantities.written_as(str(column.convention)) if strictly else quantities.settle(set())
-        for row in np.flatnonzero(~(np.isfinite(values) | quantities.readings.blank))[:1]:
-            problem = quantities.problem(int(row))
-            if "missing=" in problem.detail:
-                problem.detail += f" or, if the column holds labels, categorical={column.name[:80]}"
-            raise InvalidInput(problem.code, problem.detail, problem.row, problem.column, problem.line)
+        if len(rows := np.flatnonzero(~(np.isfinite(values) | quantities.readings.blank))):
+            first = first or partial(quantities.problem, int(rows[0]))
+            if len(strays := list(dict.fromkeys(strays + quantities.strays()))) >= MOST_STRAYS:
+                break
+    if first:
+        problem = first(strays)
+        if "missing=" in problem.detail or problem.code == "mixed_units":
+            problem.detail += f" or, if the column holds labels, say categorical={column.name[:80]}"
+        raise InvalidInput(problem.code, problem.detail, problem.row, problem.column, problem.line)

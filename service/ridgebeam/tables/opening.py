@@ -12,7 +12,7 @@ import msgspec
 from ridgebeam.errors import InvalidInput
 from ridgebeam.schemas.options import ReadOptions
 from ridgebeam.settings import Limits
-from ridgebeam.tables.batches import Source, open_sources, without_totals
+from ridgebeam.tables.batches import Source, open_sources
 from ridgebeam.tables.formats.arrow import IPC_FILE, IPC_STREAM, PARQUET, Columnar
 from ridgebeam.tables.formats.json import STARTS_JSON, JsonTable, is_json_lines, open_json
 from ridgebeam.tables.formats.lines import Lines
@@ -25,6 +25,7 @@ from ridgebeam.tables.formats.memory import (
     is_frame,
 )
 from ridgebeam.tables.formats.streams import File, as_utf8
+from ridgebeam.tables.formats.totals import without_totals
 from ridgebeam.tables.formats.workbook import read_workbook
 from ridgebeam.tables.table import NO_OPTIONS, ArrowTable, Table, no_rows
 

@@ -6,9 +6,10 @@ from contextlib import suppress
 from functools import reduce
 from operator import ior
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ridgebeam.core.arrays import Floats
@@ -20,13 +21,13 @@ from ridgebeam.tables.column import UNSEEN, Column
 from ridgebeam.tables.converting import Quantities, across_columns, missing_marks
 from ridgebeam.tables.formats.json import JsonTable
 from ridgebeam.tables.formats.memory import from_records
-from ridgebeam.tables.table import Table, find_column, listed, name_key, quoted, suggestion, tidy_names
+from ridgebeam.tables.table import Table, find_column, listed, name_key, near_names, quoted, tidy_names
 from ridgebeam.tables.typed_json import TypedJson
 
 _LAYOUTS_KEPT = 4  # of each JSON shape
 
 
-class Rows(NamedTuple):
+class Rows(Struct):
     values: Floats  # (n, len(columns)); perhaps read-only, and in either memory order
     problems: list[RidgebeamError]  # one for each skipped row, in order
     skipped: Sequence[int] = ()  # those rows' places in `values`, where they are all NaN
@@ -88,7 +89,9 @@ class Reader:
         lacking = [self._names[n] for n, at in enumerate(places) if at is None and n not in self._defaults]
         if lacking and not allow_missing:
             spare = [names[place] for place in sorted(set(range(len(names))).difference(places))]
-            hint = suggestion(spare, lacking[0], listing=False)
+            near = [(name, near_names(spare, name)) for name in lacking[:8]]
+            pairs = [f"{quoted(sent[0])} for {quoted(name)}" for name, sent in near if sent]
+            hint = f" Did you mean {', '.join(pairs)}?" if pairs else ""
             detail = (
                 f"The model needs {listed(lacking)}, which the table lacks.{hint} "
                 "To treat what is lacking as missing values, say allow_missing=true."
@@ -138,7 +141,8 @@ class Reader:
         bad = reduce(ior, across_columns(settle, list(started), table)[::-1], dict[int, Quantities]())
         skipped = sorted(bad)
         if skipped and not skip_bad:
-            raise bad[skipped[0]].problem(skipped[0])
+            first = bad[skipped[0]]
+            raise first.problem(skipped[0], first.strays())
         filled = self._with_defaults(values.T)
         if skipped:
             filled[skipped] = np.nan

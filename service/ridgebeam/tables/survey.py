@@ -1,5 +1,6 @@
 """The facts about a column's cells that decide its type. They merge, so batches change nothing."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import reduce
@@ -28,7 +29,7 @@ class Tally(NamedTuple):
     ambiguous: bool = False
     low: float = np.inf
     high: float = -np.inf
-    units: frozenset[str] = frozenset()
+    units: Mapping[str, int] = {}  # the cells that have each
 
     @classmethod
     def of(cls, readings: Readings, counts: Ints | None = None) -> "Tally":
@@ -39,12 +40,13 @@ class Tally(NamedTuple):
         proofs = readings.proofs()
         ambiguous = readings.first is not readings.second and not any(proofs) and readings.ambiguous().any()
         low, high = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-        return cls(int(total), proofs, bool(ambiguous), low, high, frozenset(readings.units))
+        units = {unit: len(rows) for unit, rows in readings.units.items()}
+        return cls(int(total), proofs, bool(ambiguous), low, high, units)
 
     def merge(self, other: "Tally") -> "Tally":
         proofs = self.proofs[0] + other.proofs[0], self.proofs[1] + other.proofs[1]
         bounds = min(self.low, other.low), max(self.high, other.high)
-        ambiguous, units = self.ambiguous or other.ambiguous, self.units | other.units
+        ambiguous, units = self.ambiguous or other.ambiguous, Counter(self.units) + Counter(other.units)
         return Tally(self.read + other.read, proofs, ambiguous, *bounds, units)
 
 
@@ -69,6 +71,12 @@ class Survey:
     dotted: bool = False  # some date is written as 03.04.2021
     thorough: bool = True  # False if some rows were all numbers and were looked at no further
     spellings: Spellings | None = None  # None where not thorough, or where there are too many
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether the cells are anything but plain quantities."""
+        unread = max(self.numbers.read, self.dates.read) < self.filled
+        return unread or self.padded or len(self.numbers.units) > 1
 
     def merge(self, other: "Survey", most: int) -> "Survey":
         spellings = None
@@ -127,8 +135,8 @@ def _survey(table: Table, index: int, thorough: Thorough, most: int) -> Survey:
         survey.whole = not any((np.floor(some) < some).any() for some in (values[:64], values))
         if survey.whole and survey.numbers.read and not is_number(cells.type):
             survey.padded = _has_leading_zeros(as_text(cells))
-    unread = survey.numbers.read + survey.dates.read < max(survey.filled, 1)
-    survey.thorough = (survey.whole if thorough == "if whole" else thorough) or survey.padded or unread
+    asked = survey.whole if thorough == "if whole" else thorough
+    survey.thorough = asked or survey.in_doubt or not survey.filled
     if survey.thorough:
         text, places = distinct(cells)
         counts = np.bincount(places, minlength=len(text))

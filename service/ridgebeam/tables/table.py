@@ -167,12 +167,16 @@ def find_column(names: Sequence[str], wanted: str, role: str) -> int:
     raise InvalidInput("unknown_column", detail, column=wanted)
 
 
-def suggestion(names: Sequence[str], wanted: str, listing: bool = True) -> str:
+def near_names(names: Sequence[str], wanted: str) -> list[str]:
+    """The name that is spelled most like `wanted`, or else those that hold it or are part of it."""
     by_key, key = {name_key(name[:80]): name for name in names}, name_key(wanted[:80])
-    near = difflib.get_close_matches(key, by_key, 1) or [name for name in by_key if key[2:] and key in name]
-    if near:
-        return f" Did you mean {listed([by_key[name] for name in near], 3)}?"
-    return f" It has {listed(names)}." if listing else ""
+    parts = (name for name in by_key if (key[2:] and key in name) or (name[2:] and name in key))
+    return [by_key[name] for name in difflib.get_close_matches(key, by_key, 1) or parts]
+
+
+def suggestion(names: Sequence[str], wanted: str) -> str:
+    near = near_names(names, wanted)
+    return f" Did you mean {listed(near, 3)}?" if near else f" It has {listed(names)}."
 
 
 def check_columns(columns: int, limits: Limits) -> None:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ridgebeam.core.arrays import Floats, Ints
-from ridgebeam.tables.cells.text import EXACT, MISSING, Cells, as_text, cell_text, is_date, joined
+from ridgebeam.tables.cells.text import EXACT, MISSING, Cells, as_text, cell_text, is_date, is_text, joined
 from ridgebeam.tables.column import UNSEEN, Column
 
 _YES_NO = dict.fromkeys(("yes", "y", "true", "t", "1", "ja", "wahr", "oui", "vrai", "sí", "si"), "yes")
@@ -22,6 +22,7 @@ _GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:[, ][0-9]{3})+(?:\.0+)?")
 _NUMERAL = re.compile(r"-?[0-9]{1,40}(?:[.,][0-9]{1,40})?(?:e[-+][0-9]{1,2})?")
 _KEPT_AS_TEXT = re.compile(r'="(.*)"|\'([-+=@\d].*)')  # how Excel is kept from dropping a leading zero
 _REMEMBERED = 4096
+_FEW = 200
 
 
 def level_key(text: str) -> str:
@@ -31,7 +32,10 @@ def level_key(text: str) -> str:
     if _GROUPED.fullmatch(key):
         key = re.sub("[, ]", "", key)
     if _NUMERAL.fullmatch(key):
-        key = format(Decimal(key.replace(",", ".")), "f")
+        key = key.replace(",", ".")
+        if len(key) > 12 and "." in key and abs(n := float(key)) < 1e7 and float(np.float32(n)) == n:
+            key = str(np.float32(n))  # 0.10000000149011612 was 0.1 in an array of float32
+        key = format(Decimal(key), "f")
         return key.rstrip("0").rstrip(".") if "." in key else key
     return key.removesuffix(".")
 
@@ -96,5 +100,7 @@ class LevelLookup(dict[Any, float]):
         return value
 
     def read(self, cells: Cells) -> Floats:
+        if len(cells) < _FEW and is_text(cells.type):
+            return np.fromiter(map(self.__getitem__, cells.to_pylist()), float, len(cells))
         text, places = distinct(cells)
         return np.fromiter(map(self.__getitem__, text.to_pylist()), float, len(text))[places]

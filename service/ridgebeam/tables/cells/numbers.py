@@ -5,16 +5,35 @@ from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ridgebeam.core.arrays import Floats, Ints
 from ridgebeam.tables.cells.readings import Readings
 from ridgebeam.tables.cells.shapes import Digits, Shapes
-from ridgebeam.tables.cells.text import Cells, as_text, is_number, is_text, text_bytes
+from ridgebeam.tables.cells.text import MISSING, Cells, as_text, is_number, is_text, joined, text_bytes
 
 _CURRENCY = r"(?:[a-z]{0,2}\$|[€£¥₹₩₽₺₪]|usd|eur|gbp|chf|cad|aud|jpy|inr|sek|nok|dkk|pln|czk|kr\.?|zł|kč)"
+_SCALES = {"k": "e3", "m": "e6", "mn": "e6", "million": "e6", "b": "e9", "bn": "e9", "billion": "e9"}
+_MEASURES = {
+    "sq ft": r"sq\.? ?f(?:ee)?t|square f(?:ee|oo)t|sf|ft[²0]",  # in a shape, ft2 is ft0
+    "m²": r"sq\.? ?m|square met(?:er|re)s?|qm|m[²0]",
+    "acres": "acres?|ac",
+    "hectares": "hectares?|ha",
+    "feet": "feet|ft",
+    "metres": "met(?:er|re)s?|m",
+    "miles": "miles?|mi",
+    "km": "km",
+    "cm": "cm",
+    "kg": "kg",
+    "lb": "lbs?",
+    "years": "y(?:ea)?rs?",
+    "months": "months?|mos?",
+    "days": "days?",
+}
 _NUMBER = re.compile(
-    rf"'?([-+(]?) ?{_CURRENCY}? ?([-+(]?) ?(?P<digits>[.,]?0(?:[0.,' ]*0)?[.,]?)(?P<exponent>e[-+]?0+)?"
-    rf"(?:(?<=[.,])-)? ?(?P<percent>%?)([-)]?) ?{_CURRENCY}?(\)?)"
+    rf"'?([-+(]?) ?(?P<before>{_CURRENCY})? ?([-+(]?) ?(?P<digits>[.,]?0(?:[0.,' ]*0)?[.,]?)"
+    rf"(?:(?<=[.,])-)?(?:(?P<exponent>e[-+]?0+)| ?(?P<scale>%|(?:{'|'.join(_SCALES)})\b))? ?([-)]?)"
+    rf" ?(?P<after>{_CURRENCY})?(\)?) ?(?:/? ?(?P<measure>{'|'.join(_MEASURES.values())})\.?)?"
 )
 _SAME_UNIT = {"us$": "$", "usd": "$", "eur": "€", "gbp": "£", "jpy": "¥", "inr": "₹", "kr.": "kr"}
 _SIGNS = {"": "", "+": "", "-": "-", "()": "-"}
@@ -26,13 +45,19 @@ _DIGITS = {
     )
     for mark, group in ((".", ","), (",", r"\."))
 }
-_SURELY_A_POINT = re.compile(r"[-+]?(?:0?\.\d+|\d{4,}\.\d+|\d+\.(?:\d\d?|\d{4,}))")
+_SURELY = {
+    mark: re.compile(rf"[-+]?(?:0?[{mark}]\d+|\d{{4,}}[{mark}]\d+|\d+[{mark}](?:\d\d?|\d{{4,}}))")
+    for mark in ".,"
+}
+_SWAPPED_MARKS = bytes.maketrans(b".,", b",.")
 _HEAD = 128
+
+NO_UNIT = "no unit"
 
 
 def read_numbers(cells: Cells, marks: tuple[str, ...], decimal: str | None = None) -> Readings:
     """`decimal` is the mark that the user insists on, if any."""
-    readings = _read_plain(cells, decimal) or _read_shapes(cells, marks)
+    readings = _read_plain(cells, marks, decimal) or _read_shapes(cells, marks)
     for mark in marks:
         with suppress(ValueError), np.errstate(over="ignore"):
             number, values = float(mark), readings.first
@@ -40,6 +65,10 @@ def read_numbers(cells: Cells, marks: tuple[str, ...], decimal: str | None = Non
                 number = float(np.float32(number))  # float32 cells hold -999.9 only roughly
             readings = readings.without((values == number) | (readings.second == float(mark)))
     return readings
+
+
+def is_measure(unit: str) -> bool:
+    return unit.rpartition("/")[2] in _MEASURES
 
 
 def usual_decimal(cell: str, separator: str | None) -> str | None:
@@ -65,16 +94,25 @@ def plain_floats(cells: Cells) -> Floats | None:
         return None
 
 
-def _read_plain(cells: Cells, decimal: str | None) -> Readings | None:
-    """The quick way, where the first cells or the lack of any dot settle the decimal mark."""
-    typed = is_number(cells.type)
-    if (decimal == "," and not typed) or (values := plain_floats(cells)) is None:
+def _read_plain(cells: Cells, marks: tuple[str, ...], decimal: str | None) -> Readings | None:
+    """The quick way, by one cast, where the first cells or the lack of any dot settle the decimal mark."""
+    if not is_text(cells.type):
+        return None if (values := plain_floats(cells)) is None else Readings.certain(values)
+    head = set(filter(None, cells[:_HEAD].to_pylist()))
+    if gaps := [cell for cell in head if (key := cell.strip().lower()) in MISSING or key in marks]:
+        cells = pc.if_else(pc.is_in(cells, pa.array(gaps, cells.type)), None, cells)
+    mark = next((mark for mark, form in _SURELY.items() if any(map(form.fullmatch, head))), None)
+    if mark == ",":
+        cells = joined(cells)
+        *layout, data = cells.buffers()
+        swapped = pa.py_buffer(data.to_pybytes().translate(_SWAPPED_MARKS))
+        cells = pa.Array.from_buffers(cells.type, len(cells), [*layout, swapped], offset=cells.offset)
+    if (mark and decimal not in (mark, None)) or (values := plain_floats(cells)) is None:
         return None
-    if typed:
-        return Readings.certain(values)
-    if any(_SURELY_A_POINT.fullmatch(cell.as_py() or "") for cell in cells[:_HEAD]):
-        return Readings(values, np.broadcast_to(np.nan, len(values)), np.isnan(values))
-    return None if b"." in text_bytes(as_text(cells))[0] else Readings.certain(values)
+    if not mark:
+        return None if b"." in text_bytes(as_text(cells))[0] else Readings.certain(values)
+    unread, blank = np.broadcast_to(np.nan, len(values)), np.isnan(values)
+    return Readings(values, unread, blank) if mark == "." else Readings(unread, values, blank)
 
 
 def _read_shapes(cells: Cells, marks: tuple[str, ...]) -> Readings:
@@ -93,8 +131,11 @@ def _read_shapes(cells: Cells, marks: tuple[str, ...]) -> Readings:
                 values[rows[digits[:, 0] == ord("0")]] = np.nan
     units = {unit: np.concatenate(rows) for unit, rows in found.items()}
     bare = units.pop("", np.arange(0))
-    if "%" in units and len(bare := bare[np.abs(np.fmin(point[bare], comma[bare])) > 1]):
-        units["no sign"] = bare  # 0.05 among percentages is 5%, but 5 may be either
+    sizes = np.abs(np.fmin(point[bare], comma[bare]))
+    if "%" in units and (sizes > 1).any():
+        units["no sign"] = bare[sizes > 1]  # 0.05 among percentages is 5%, but 5 may be either
+    elif any(map(is_measure, units)) and sizes.any():
+        units[NO_UNIT] = bare[sizes > 0]
     readings = Readings(point, comma, shapes.blank, units)
     return readings.without(shapes.blank) if marks else readings
 
@@ -102,26 +143,30 @@ def _read_shapes(cells: Cells, marks: tuple[str, ...]) -> Readings:
 def _templates(shape: str) -> tuple[str, str, str] | None:
     """The shape as a plain number, such as -0000.00, under each decimal mark (or empty), and its unit."""
     match = _NUMBER.fullmatch(shape.translate(_TYPOGRAPHY)) if len(shape) < 400 else None
-    if not match or (sign := _SIGNS.get("".join(match.group(1, 2, 6, 7)))) is None:
+    if not match or (sign := _SIGNS.get("".join(match.group(1, 3, 7, 9)))) is None:
         return None
-    if match["exponent"] and match["percent"]:
+    currency, scale, measure = match["after"] or match["before"], match["scale"], match["measure"]
+    if scale == "b" and not currency:  # flat 5B
         return None
-    ending = match["exponent"] or ("e-2" if match["percent"] else "")
+    if scale == "m" and not currency:
+        scale, measure = None, "m"
+    units = [_SAME_UNIT.get(currency, currency), "%" if scale == "%" else ""]
+    units += [name for name, form in _MEASURES.items() if measure and re.fullmatch(form, measure)]
+    ending = match["exponent"] or ("e-2" if scale == "%" else _SCALES.get(scale or "", ""))
     templates = []
     for mark, pattern in _DIGITS.items():
         digits = match["digits"]
         parts = pattern.fullmatch(re.sub("[.,]", mark, digits) if match["exponent"] else digits)
         fraction = f".{parts[3]}" if parts and parts[3] else ""
         templates.append(f"{sign}{'0' * parts[1].count('0')}{fraction}{ending}" if parts else "")
-    unit = ["", *re.findall(f"{_CURRENCY}|%", shape)][-1]
-    return (templates[0], templates[1], _SAME_UNIT.get(unit, unit)) if any(templates) else None
+    return (templates[0], templates[1], "/".join(filter(None, units))) if any(templates) else None
 
 
 def _fill(template: str, digits: Digits) -> Floats:
     """Write each row of digits into the template, and let Arrow round the result correctly."""
     blank = np.frombuffer(template.encode(), np.uint8)
     text = np.tile(blank, (len(digits), 1))
-    text[:, blank == ord("0")] = digits
+    text[:, blank == ord("0")] = digits[:, : template.count("0")]
     bounds = np.arange(len(digits) + 1) * len(blank)
     numbers = pa.LargeStringArray.from_buffers(len(text), pa.py_buffer(bounds.data), pa.py_buffer(text.data))
     return np.asarray(numbers.cast(pa.float64()))

@@ -14,7 +14,7 @@ class Readings(NamedTuple):
     first: Floats  # with a decimal point, or the day first
     second: Floats  # with a decimal comma, or the month first
     blank: Flags
-    units: Mapping[str, Ints] = {}  # the rows that have each currency or percent sign
+    units: Mapping[str, Ints] = {}  # the rows that have each currency, measure or percent sign
 
     @classmethod
     def certain(cls, values: Floats) -> "Readings":

@@ -19,7 +19,7 @@ Cells: TypeAlias = Any  # an Arrow array of any type, chunked or not
 
 MISSING = frozenset(
     ("", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "\\n", "?", ".", "-", "--", "---", "–", "—")
-) | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+) | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#spill!", "#calc!"}
 
 # A float that has to travel as text gets this ending, so that 1.234 cannot be taken for thousands.
 EXACT = "e+0"
@@ -99,6 +99,10 @@ def folded(text: Cells) -> Cells:
 
 def is_among(text: Cells, words: frozenset[str]) -> Flags:
     return np.array(pc.is_in(folded(text), pa.array(words, text.type)))
+
+
+def is_blank(cells: Cells) -> Flags:
+    return is_among(as_text(cells), frozenset([""]))
 
 
 def hashes(cells: Cells, marks: tuple[str, ...]) -> Floats:

@@ -15,11 +15,14 @@ import pyarrow.csv as arrow_csv
 from ridgebeam.errors import InvalidInput
 from ridgebeam.settings import Limits
 from ridgebeam.tables.cells.text import Cells
-from ridgebeam.tables.formats.layout import SAMPLE_ROWS, filled_rows, find_header, header_end
-from ridgebeam.tables.formats.streams import arrow_reader
+from ridgebeam.tables.formats.layout import SAMPLE_ROWS, find_header, header_end, without_empty_rows
+from ridgebeam.tables.formats.streams import LOST_LINE_ENDS, arrow_reader
 from ridgebeam.tables.table import ArrowTable, check_columns, check_grid, tidy_names
 
 SEPARATORS = "\t;|,"  # in order of trust: a comma is often part of a cell
+
+_FEW_BYTES = 2048
+_SPACED_NAMES = re.compile(rb'"[^"\r\n]*"(?: "[^"\r\n]*")+\r?\n')  # as R's write.table has them
 
 csv.field_size_limit(2**31 - 1)  # max_cell_length is the limit that counts
 
@@ -40,9 +43,14 @@ class Delimited:
             detail = "This is not CSV, JSON, Parquet, Arrow or an xlsx workbook. Text is best saved as UTF-8."
             raise InvalidInput("unknown_format", detail)
         marks = [mark for mark in SEPARATORS if mark.encode() in head] or [","]
+        marks = [" "] if _SPACED_NAMES.match(head) else marks
         samples = {mark: dict(islice(_rows(head, mark), SAMPLE_ROWS)) for mark in marks}
         separator = max(marks, key=lambda mark: _regularity(samples[mark].values()))
         lines, rows = list(samples[separator]), list(samples[separator].values())
+        if len(rows) == 1 and not head.endswith((b"\n", b"\r")):
+            raise InvalidInput("no_rows", f"The table is one line, so it has no rows. {LOST_LINE_ENDS}")
+        if _has_row_names(head, rows, separator):
+            rows[0].insert(0, "")
         check_columns(max(map(len, rows), default=0), limits)
         at = find_header(rows)
         end = header_end(rows, at)
@@ -69,9 +77,7 @@ class Delimited:
             detail = f"Line {line}: a quote is opened and never closed."
             raise InvalidInput("unclosed_quote", detail, line=line)
         short: list[int] = []
-        columns = self._split(chunk) or self._split_ragged(chunk, first_line, short, limits)
-        if (rows := filled_rows(columns)) is not None:
-            columns = [cells.take(rows) for cells in columns]
+        columns = self._split(chunk, first_line, short, limits)
         lines: list[int] = []
 
         def line_of(row: int) -> int | None:
@@ -89,8 +95,18 @@ class Delimited:
             table.warnings.append({"code": "short_rows", "message": message, "count": len(short)})
         return table
 
-    def _split(self, chunk: bytes) -> list[Cells] | None:
-        """The quick way, for rows that are all of one width."""
+    def _split(self, chunk: bytes, first_line: int, short: list[int], limits: Limits) -> list[Cells]:
+        """Arrow is far the quicker on many rows, but slow to start, and takes only rows of one width."""
+        if len(chunk) > _FEW_BYTES:
+            if columns := self._split_even(chunk):
+                return columns
+            end = last_row_end(chunk[:-_FEW_BYTES], self.separator)  # most odd rows are notes at the foot
+            if columns := self._split_even(above := chunk[:end]):
+                foot = self._split_ragged(chunk[end:], first_line + count_lines(above), short, limits)
+                return [pa.chunked_array([*a.chunks, b]) for a, b in zip(columns, foot, strict=True)]
+        return self._split_ragged(chunk, first_line, short, limits)
+
+    def _split_even(self, chunk: bytes) -> list[Cells] | None:
         names = list(map(str, range(self.width)))
         if re.search(b'%s +"' % re.escape(self.separator.encode()), chunk[:65_536]):
             return None
@@ -115,7 +131,7 @@ class Delimited:
         columns = table.columns
         if any(columns[place].null_count < len(table) for place in set(range(self.width)) - set(self.kept)):
             return None
-        return [columns[place] for place in self.kept]
+        return without_empty_rows([columns[place] for place in self.kept])
 
     def _split_ragged(self, chunk: bytes, first_line: int, short: list[int], limits: Limits) -> list[Cells]:
         rows, needed = list[list[str]](), self.kept[-1] + 1
@@ -131,11 +147,23 @@ class Delimited:
             if "".join(row[needed:] + [row[place] for place in unnamed]).strip():
                 detail = (
                     f"Line {line} has more cells than the header has names ({len(self.kept)}). "
-                    f"A cell that holds {self.separator!r} must be in double quotes."
+                    f"A cell that holds {self.separator!r} must be in double quotes, "
+                    "and a column of row names needs a name too."
                 )
                 raise InvalidInput("too_many_cells", detail, line=line)
             rows.append(row)
         return [pa.array([row[place] or None for row in rows], pa.string()) for place in self.kept]
+
+
+def _has_row_names(head: bytes, rows: list[list[str]], separator: str) -> bool:
+    """R starts each row with a name in quotes, which the header lacks. It puts no number in quotes."""
+    if {len(row) for row in rows[1:] if row} != {len(rows[0]) + 1} or not head.startswith(b'"'):
+        return False
+    names = [row[0] for row in rows[1:] if row]
+    first_row = b"".join(head.splitlines()[1:2])
+    like_r = first_row.startswith(b'"') and re.search(rb'%s[^"]' % re.escape(separator.encode()), first_row)
+    different = len(set(names)) == len(names) and (len(names) > 2 or "".join(names).isdigit())
+    return bool(like_r and different and any(row[-1] for row in rows[1:] if row))
 
 
 def open_quote(chunk: bytes, separator: str) -> int | None:
@@ -145,6 +173,21 @@ def open_quote(chunk: bytes, separator: str) -> int | None:
     starts = rb"[^\r\n%s]" % re.escape(separator.encode())
     closed = re.match(rb'(?:[^"]++|(?<=%s)"|"(?:[^"]++|"")*+")*+' % starts, chunk)
     return closed.end() if closed and closed.end() < len(chunk) else None
+
+
+def last_row_end(chunk: bytes, separators: str) -> int:
+    """With no separators, as in JSON Lines, a quote cannot hide a line's end."""
+    end = len(chunk)
+    while end and (end := max(chunk.rfind(b"\n", 0, end), chunk.rfind(b"\r", 0, end - 1)) + 1):
+        if not separators or b'"' not in chunk or (quote := open_quote(chunk[:end], separators)) is None:
+            break
+        end = quote
+    return end
+
+
+def count_lines(chunk: bytes) -> int:
+    end = ord("\r" if chunk.endswith(b"\r") else "\n")
+    return int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == end))
 
 
 def _rows(chunk: bytes, separator: str) -> Iterator[tuple[int, list[str]]]:

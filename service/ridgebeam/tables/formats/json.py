@@ -14,7 +14,7 @@ from ridgebeam.errors import InvalidInput
 from ridgebeam.settings import Limits
 from ridgebeam.tables.cells.text import EXACT, Cells, cell_text
 from ridgebeam.tables.formats.memory import check_depth, from_columns, from_records, from_xy, too_deep
-from ridgebeam.tables.formats.streams import as_utf8
+from ridgebeam.tables.formats.streams import LOST_LINE_ENDS, as_utf8
 from ridgebeam.tables.table import ArrowTable, Table, given_twice, name_key, no_rows, quoted
 
 Body = bytes | memoryview | msgspec.Raw
@@ -214,7 +214,8 @@ def _invalid(fault: Exception, body: bytes, limits: Limits, first_line: int = 1)
         return InvalidInput("invalid_json", f"The JSON is not valid: {str(fault)[:200]}.")
     at = int(place[1])
     line, near = first_line + body.count(b"\n", 0, at), str(body[max(at - 20, 0) : at + 20], errors="replace")
-    return InvalidInput("invalid_json", f"Line {line}: the JSON is not valid near {near!r}.", line=line)
+    hint = f" {LOST_LINE_ENDS}" if body[at - 2 : at] == b"}{" else ""
+    return InvalidInput("invalid_json", f"Line {line}: the JSON is not valid near {near!r}.{hint}", line=line)
 
 
 def _path_to_infinity(body: bytes) -> list[int | str] | None:

@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from ridgebeam.errors import TooLarge
-from ridgebeam.tables.formats.delimited import SEPARATORS, Delimited, open_quote
+from ridgebeam.tables.formats.delimited import SEPARATORS, Delimited, count_lines, last_row_end
 from ridgebeam.tables.formats.json import read_lines
 from ridgebeam.tables.formats.streams import File, as_utf8
 from ridgebeam.tables.table import ArrowTable
@@ -37,7 +35,7 @@ class Lines:
         """A low guess at the number of cells, from the start of the file."""
         head = next(self.file.blocks(1 << 18))
         width = self.layout.width if self.layout else 1
-        return int(0.85 * width * _count_lines(head) * self.file.size / len(head))
+        return int(0.85 * width * count_lines(head) * self.file.size / len(head))
 
     def pieces(self) -> Iterator[ArrowTable]:
         for chunk, lines in self._numbered():
@@ -65,7 +63,7 @@ class Lines:
         blocks = self.file.blocks(size if self.layout else size // 2, self.start, self.stop)
         line = self.first_line
         for chunk in _chunks(blocks, self.layout.separator if self.layout else ""):
-            yield chunk, range(line, line := line + _count_lines(chunk))
+            yield chunk, range(line, line := line + count_lines(chunk))
 
 
 def _chunks(blocks: Iterator[bytes], separators: str) -> Iterator[bytes]:
@@ -75,7 +73,7 @@ def _chunks(blocks: Iterator[bytes], separators: str) -> Iterator[bytes]:
     for block in blocks:
         if len(block) == size and len(parts) >= enough:
             chunk = b"".join(parts)
-            if end := _last_row_end(chunk, separators):
+            if end := last_row_end(chunk, separators):
                 yield chunk[:end]
                 parts, enough = [chunk[end:]], 1
             elif len(chunk) >= _LONGEST_ROW:
@@ -85,17 +83,3 @@ def _chunks(blocks: Iterator[bytes], separators: str) -> Iterator[bytes]:
                 enough = 2 * len(parts)
         parts.append(block)
     yield b"".join(parts)
-
-
-def _last_row_end(chunk: bytes, separators: str) -> int:
-    end = len(chunk)
-    while end and (end := max(chunk.rfind(b"\n", 0, end), chunk.rfind(b"\r", 0, end - 1)) + 1):
-        if not separators or b'"' not in chunk or (quote := open_quote(chunk[:end], separators)) is None:
-            break
-        end = quote
-    return end
-
-
-def _count_lines(chunk: bytes) -> int:
-    end = ord("\r" if chunk.endswith(b"\r") else "\n")
-    return int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == end))

@@ -13,6 +13,8 @@ import pyarrow as pa
 from ridgebeam.errors import InvalidInput, TooLarge
 from ridgebeam.settings import Limits
 
+LOST_LINE_ENDS = "curl -d strips a file's line ends: send it with --data-binary."
+
 
 @dataclass(frozen=True)
 class File:
