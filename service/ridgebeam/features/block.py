@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import msgspec
+import numpy as np
 
 from ridgebeam.core.arrays import Flags, Floats, Ints
 from ridgebeam.tables.column import Column
@@ -55,3 +56,7 @@ class Block(msgspec.Struct, frozen=True, tag=True, dict=True):
     def names(self, columns: Sequence[Column]) -> list[str] | None:
         """A name for each term, or None where a term's weight means nothing to a reader."""
         return None
+
+
+def dense(terms: Terms) -> Floats:
+    return terms if isinstance(terms, np.ndarray) else terms.toarray()

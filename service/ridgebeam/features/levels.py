@@ -65,10 +65,11 @@ class Levels(Block, frozen=True):
         slot_columns = np.searchsorted(zeros + beyond, np.arange(len(slots)))
         table = np.where(slots == _AVERAGE, averages[slot_columns], np.append(weights, [0.0, 0.0])[slots])
         ones = np.ones(len(columns))
+        beyond, zeros = beyond[None], zeros[None]  # so that NumPy has nothing to broadcast for a lone row
 
         def predict(inputs: Inputs) -> Floats:
             codes = np.minimum(inputs.values.take(columns, axis=1), beyond)
-            return table.take(codes.astype(np.intp) + zeros).dot(ones)  # type: ignore[no-any-return]
+            return table[codes.astype(np.intp) + zeros].dot(ones)  # type: ignore[no-any-return]
 
         return predict
 

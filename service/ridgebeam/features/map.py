@@ -3,15 +3,16 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
 
 import msgspec
 import numpy as np
 
 from ridgebeam.core.arrays import Floats, Ints
 from ridgebeam.core.moments import Moments
-from ridgebeam.core.threads import WORTHWHILE_CELLS, across_cores
+from ridgebeam.core.threads import across_cores
 from ridgebeam.features.block import Block, Inputs, Predictor, Terms
+from ridgebeam.features.block import dense as dense
+from ridgebeam.features.gathering import Gathering
 from ridgebeam.features.levels import Levels
 from ridgebeam.features.polynomial import Polynomial
 from ridgebeam.tables.column import Column
@@ -74,14 +75,14 @@ class FeatureMap:
 
     def predictor(self, intercept: float, weights: Floats) -> Predictor:
         parts = [block.predictor(weights[span]) for block, span in zip(self.blocks, self.spans, strict=True)]
-        most = self.chunk_rows
+        most, start = self.chunk_rows, np.array(intercept)  # NumPy adds an array sooner than a scalar
 
         def predict(inputs: Inputs) -> Floats:
             rows = len(inputs.values)
             if rows > most:
                 chunks = [inputs.take(chunk) for chunk in self.chunks(rows)]
                 return np.concatenate(across_cores(predict, chunks, rows * self.size / 10))
-            total = parts[0](inputs) + intercept if parts else np.full(rows, intercept)
+            total = parts[0](inputs) + start if parts else np.full(rows, intercept)
             for part in parts[1:]:
                 total += part(inputs)
             return total
@@ -91,35 +92,10 @@ class FeatureMap:
     def gather(
         self, inputs: Inputs, target: Floats, weights: Floats | None, parts: Ints, count: int
     ) -> Moments:
-        """The moments of each of `count` parts, in one pass that never holds all of φ(X)."""
-        sizes = np.bincount(parts, minlength=count)
-        by_part = np.argsort(parts.astype(np.min_scalar_type(count)), kind="stable")
-        shift = float(target[:: len(target) // 64 + 1].mean()) if len(target) else 0.0
-        cells = len(target) * self.size
-        halves = 2 if count == 1 and cells >= WORTHWHILE_CELLS else 1  # so that one part keeps two cores busy
-        sums = np.zeros((count * halves, self.size + 2, self.size + 2))
-        spans = [*self.spans, slice(self.size, None)]
-        starts = [0, *[len(target) // 2] * (halves - 1), *sizes.cumsum().tolist()]
-
-        def gather_part(part: int) -> None:
-            own, members = sums[part], by_part[starts[part] : starts[part + 1]]
-            for chunk in self.chunks(len(members)):
-                rows = members[chunk]
-                taken, tail = inputs.take(rows), np.ones((2, len(rows)))
-                np.subtract(target.take(rows), shift, out=tail[0])
-                pieces: list[Any] = [*(block.expand(taken) for block in self.blocks), tail.T]
-                if weights is not None:
-                    roots = np.sqrt(weights.take(rows))[:, None]
-                    pieces = [piece * roots for piece in pieces]
-                for first, second in itertools.combinations_with_replacement(range(len(pieces)), 2):
-                    own[spans[first], spans[second]] += dense(pieces[first].T @ pieces[second])
-
-        across_cores(gather_part, range(len(sums)), cells)
-        if halves == 2:
-            sums = np.add(sums[:1], sums[1:], out=sums[:1])
-        for upper, lower in itertools.combinations(spans, 2):
-            sums[:, lower, upper] = sums[:, upper, lower].mT
-        return Moments.from_sums(sizes.astype(float), sums, shift)
+        """The moments of each of `count` parts."""
+        return Gathering(self.blocks, self.spans, self.chunk_rows, inputs, target, weights).moments(
+            parts, count
+        )
 
     def owners(self) -> list[tuple[int, ...]]:
         return [owners for block in self.blocks for owners in block.owners()]
@@ -127,7 +103,3 @@ class FeatureMap:
     def names(self, columns: Sequence[Column]) -> list[str] | None:
         names = [block.names(columns) for block in self.blocks]
         return None if None in names else [name for own in names for name in own or ()]
-
-
-def dense(terms: Terms) -> Floats:
-    return terms if isinstance(terms, np.ndarray) else terms.toarray()

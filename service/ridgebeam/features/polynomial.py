@@ -79,7 +79,7 @@ class Polynomial(Block, frozen=True):
         slopes, centres = weights / self.scales, self.centres
         if (np.abs(centres) > 1e3 * self.scales).any():  # folding such an offset in would cost digits
             return lambda inputs: (self.variables(inputs) - centres).dot(slopes)
-        offset = centres.dot(slopes)
+        offset = np.array(centres.dot(slopes))  # NumPy subtracts an array sooner than a scalar
         return lambda inputs: self.variables(inputs).dot(slopes) - offset
 
     def _nested_predictor(self, weights: Floats) -> Predictor:

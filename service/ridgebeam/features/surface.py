@@ -1,5 +1,6 @@
 """The effect of place: tents on the nodes of ever finer grids, some of them scaled by another column."""
 
+import math
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -48,6 +49,12 @@ class Grids(msgspec.Struct, frozen=True, dict=True):
         if inputs.missing is not None:
             heights *= ~inputs.missing[:, self.columns].any(axis=1)
         return (cells[0] * _ROW + cells[1] + keys).reshape(heights.shape), heights
+
+    def by_place(self, values: Floats, rows: Ints, together: int) -> Ints:
+        """An order of the rows in which each run of `together` is compact: strip by strip, and along each."""
+        north, east = values[rows, self.columns[:, None]]
+        strip = math.isqrt(together * len(north)) + 1
+        return np.lexsort((east, north.argsort(kind="stable").argsort() // strip))
 
     @staticmethod
     def depth_of(keys: Floats) -> Ints:

@@ -19,3 +19,4 @@ class Fitted(NamedTuple):
     moments: Moments | None = None  # of each part, if more rows can be merged in later
     penalty: Penalty | None = None
     coordinates: tuple[int, int] | None = None
+    error_ratio: float = 1.0  # the size to expect of the final rule's errors, against the trial's

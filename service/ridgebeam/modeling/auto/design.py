@@ -45,15 +45,15 @@ def _gather(features: FeatureMap, sample: Sample) -> Moments:
     return features.gather(sample.inputs, sample.target, sample.weights, np.zeros_like(sample.folds), 1)[0]
 
 
-def design(sample: Sample, coordinates: tuple[int, int] | None) -> Design:
+def design(sample: Sample, coordinates: tuple[int, int] | None, earlier: Penalty | None = None) -> Design:
     """`sample.target` is on the scale to be fitted. A block's terms grow with the rows, up to a cap."""
     levels = MOST_LEVELS // 2 if coordinates else MOST_LEVELS
     rows, axes = len(sample.target), learn_axes(sample.inputs, number_columns(sample))
     nodes = Nodes.around(sample, coordinates) if coordinates else None
     parts = additive_parts(sample, axes, min(8 * len(axes), rows // 4, 200), levels)
-    features, penalty = assemble([*parts, nodes.coarse_surface()] if nodes else parts)
+    features, penalty = assemble([*parts, nodes.coarse_surface()] if nodes else parts, earlier)
     moments = _gather(features, sample)
-    penalty = tune(moments, penalty, _rounds(features))
+    penalty = tune(moments, penalty, 1 if earlier else _rounds(features))
     pilot = ridge(features, moments, penalty.lambdas())
 
     residuals = sample.target - pilot.predict(sample.inputs)
@@ -70,9 +70,10 @@ def design(sample: Sample, coordinates: tuple[int, int] | None) -> Design:
         parts.append(choose_products(sample, factors, amounts, strengths, pulls, count))
     if nodes:
         parts.append(nodes.fine_surface(pulls, factors, strengths))
-    features, penalty = assemble(parts, penalty)
+    features, penalty = assemble(parts, earlier or penalty)
     moments = _gather(features, weighed)
-    return Design(features, trust, tune(moments, penalty, _rounds(features)), moments, sample.places)
+    penalty = tune(moments, penalty, 1 if earlier else _rounds(features))
+    return Design(features, trust, penalty, moments, sample.places)
 
 
 def _rounds(features: FeatureMap) -> int:

@@ -31,6 +31,7 @@ from ridgebeam.settings import Limits
 
 _LEAST_ROWS, _MOST_COLUMNS = 30, 600  # outside these, only plain models are tried
 _LARGE = 5000
+_MOST_GROWTH = 1.25
 
 
 @taking_cores_from_blas()
@@ -107,18 +108,29 @@ def _refit(
     def grow(made: Design, to: Sample, afresh: bool) -> Design:
         if afresh:
             counted = to if to.weights is None else to.where(to.weights > 0)
-            made = design(counted.thinned(DESIGN_ROWS), coordinates)
+            made = design(counted.thinned(DESIGN_ROWS), coordinates, made.penalty)
         return made.covering(to)
 
     unshuffled = bool(options.time or options.fold_column)
     made = grow(contest.design, _development(dataset, rows), unshuffled)
     trial = ridge(made.features, made.moments, contest.multiplier * made.penalty.lambdas())
+    growth = len(rows.target) / len(made.learned)
     made = grow(made, rows, unshuffled or len(rows.target) < _LARGE)
     treatment = replace(treatment, trust=made.trust)
     moments = gather_whole(dataset, made.features, treatment) if dataset.stream else made.moments
     fitted = conclude(made.features, moments, replace(made.penalty, multiplier=contest.multiplier))
     card = fitted.card | contest.card(fitted.card["lambda"])
-    return treatment, fitted._replace(trial=trial, card=card, coordinates=coordinates)
+    ratio = 1.0 if unshuffled else _error_ratio(card["learning_curve"], growth)
+    return treatment, fitted._replace(trial=trial, card=card, coordinates=coordinates, error_ratio=ratio)
+
+
+def _error_ratio(learning_curve: list[dict[str, Any]], growth: float) -> float:
+    """How errors shrink with `growth` times the rows, if the curve's last power law holds on."""
+    before, after = learning_curve[-2:]
+    if not (before["score"] and after["score"]):
+        return 1.0
+    power = np.log(after["score"] / before["score"]) / np.log(after["rows"] / before["rows"])
+    return float(min(growth, _MOST_GROWTH) ** (np.clip(power, -1, 0) / 2))
 
 
 def gather_whole(dataset: Dataset, features: FeatureMap, treatment: Treatment) -> Moments:

@@ -42,7 +42,7 @@ def assess(dataset: Dataset, rows: Sample, fitted: Fitted, card: dict[str, Any])
     if in_test.any():
         shown = rows.where(in_test)
         predicted = fitted.trial.predict(shown.inputs)
-        calibration = None if labels else _calibrate(dataset, shown, predicted, log)
+        calibration = None if labels else _calibrate(dataset, shown, predicted, log, fitted.error_ratio)
         if wants_mean:
             development = train.where(train.folds < intake.splitter.count)
             predicted += _log_mean_factor(development, fitted.trial.predict(development.inputs))
@@ -63,7 +63,8 @@ def _log_mean_factor(rows: Sample, outputs: Floats) -> float:
     return float(np.log(rows.total(rows.target) / rows.total(np.exp(outputs))))
 
 
-def _calibrate(dataset: Dataset, test: Sample, outputs: Floats, log: bool) -> Calibration:
+def _calibrate(dataset: Dataset, test: Sample, outputs: Floats, log: bool, ratio: float) -> Calibration:
     some = slice(None, None, len(outputs) // _CALIBRATION_ROWS + 1)
     residuals = (np.log(test.target[some]) if log else test.target[some]) - outputs[some]
+    residuals *= ratio
     return Calibration.of(outputs[some], residuals, dataset.intake.space.strangeness(test.inputs.take(some)))
