@@ -35,10 +35,11 @@ def metrics(truth: Floats, predicted: Floats, weights: Floats | None = None) -> 
     if not truth.all():
         relative, shares = relative[truth != 0], shares[truth != 0]
     figures["mdape_percent"] = 100 * weighted_quantile(relative, None if weights is None else shares)
-    total = shares.sum()
+    total = np.float64(len(relative)) if weights is None else shares.sum()
     for percent in (10, 20):
         within = relative <= percent / 100 + 1e-12  # 1.1 against 1 is within 10%
-        figures[f"within_{percent}_percent"] = shares[within].sum() / total
+        hits = np.count_nonzero(within) if weights is None else shares[within].sum()
+        figures[f"within_{percent}_percent"] = hits / total
     return _defined(figures) if len(truth) else dict.fromkeys(figures)
 
 

@@ -4,7 +4,7 @@ At λ = 0, a singular problem gets its minimum-norm answer.
 """
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import eigh_tridiagonal, lapack
 
 from ridgebeam.core.arrays import Floats, Ints
 
@@ -36,8 +36,12 @@ def _is_even(squares: Floats) -> bool:
 
 def even_spectrum(gram: Floats) -> tuple[Floats, Floats]:
     values, vectors = np.linalg.eigh(gram)
-    values[values <= values[:, -1:] * (EPSILON * max(gram.shape[-1], 32))] = 0
-    return values, vectors
+    return _without_noise(values), vectors
+
+
+def _without_noise(values: Floats) -> Floats:
+    values[values <= values[..., -1:] * (EPSILON * max(values.shape[-1], 32))] = 0
+    return values
 
 
 def _inverses(values: Floats, lambdas: Floats) -> Floats:
@@ -49,20 +53,16 @@ def ridge_path(gram: Floats, cross: Floats, lambdas: Floats) -> Floats:
     if lambdas.shape == (1,) and 1e-8 * gram.trace(axis1=1, axis2=2).max() < lambdas[0] < np.inf:
         return np.linalg.solve(gram + lambdas[0] * np.eye(gram.shape[1]), cross[..., None])
     if gram.shape[1] > _LARGE and lambdas.ndim == 1 and _is_even(gram.diagonal(axis1=1, axis2=2)):
-        paths = [
-            path for own in zip(gram, cross, strict=True) if (path := _banded_path(*own, lambdas)) is not None
-        ]
-        if len(paths) == len(gram):
-            return np.stack(paths)
+        return np.stack([_banded_path(*own, lambdas) for own in zip(gram, cross, strict=True)])
     values, vectors = spectrum(gram)
     return vectors @ (_inverses(values, lambdas) * (vectors.mT @ cross[..., None]))
 
 
-def _banded_path(gram: Floats, cross: Floats, lambdas: Floats) -> Floats | None:
-    """Through gram = QTQᵀ with T tridiagonal, at a third of the cost of eigh; None if it is near singular."""
-    packed, diagonal, beside, scales, _ = lapack.dsytrd(gram.T, lower=1, lwork=32 * len(gram))
-    if lapack.dpttrf(diagonal - 1e-9 * diagonal.max(), beside)[-1]:
-        return None
+def _banded_path(gram: Floats, cross: Floats, lambdas: Floats) -> Floats:
+    """Through gram = QTQᵀ with T tridiagonal, which spares forming the matrix's own eigenvectors."""
+    squares = gram.diagonal()
+    gram = gram + np.diag((squares == 0) * squares.max())  # a term that is all zeros keeps its weight of 0
+    packed, diagonal, beside, scales, _ = lapack.dsytrd(gram.T, lower=1, lwork=32 * len(gram), overwrite_a=1)
     reflectors = np.asfortranarray(packed[1:, :-1])
 
     def rotate(vectors: Floats, way: str) -> Floats:
@@ -70,7 +70,11 @@ def _banded_path(gram: Floats, cross: Floats, lambdas: Floats) -> Floats | None:
         return np.vstack([vectors[:1], rest])
 
     turned = rotate(cross[:, None], "T")
-    return rotate(np.hstack([lapack.dptsv(diagonal + lam, beside, turned)[2] for lam in lambdas]), "N")
+    if not lapack.dpttrf(diagonal + lambdas.min() / 100 - 1e-9 * diagonal.max(), beside)[-1]:  # not singular
+        return rotate(np.hstack([lapack.dptsv(diagonal + lam, beside, turned)[2] for lam in lambdas]), "N")
+    values, vectors = eigh_tridiagonal(diagonal, beside)
+    inverses = _inverses(_without_noise(np.asarray(values, float)), lambdas)
+    return rotate(vectors @ (inverses * (vectors.T @ turned)), "N")
 
 
 def dual_ridge_path(design: Floats, target: Floats, lambdas: Floats) -> Floats:

@@ -53,7 +53,7 @@ def fit(
         "target_transform": "log" if treatment.log else "none",
         "options": options.given(),
         "choices": [],
-        "columns": column_summaries(learned.columns, reasons, space, defaults),
+        "columns": column_summaries(learned.columns, reasons, space, rows, defaults),
         **fitted.card,
     }
     scores, mean_factor, calibration = assess(dataset, rows, fitted, card)
@@ -70,7 +70,6 @@ def fit(
     if options.keep_rows or isinstance(rule, Neighbours):
         notes = [name for name, reason in reasons.items() if reason in (IDENTIFIER, FREE_TEXT)]
         kept = KeptRows.of(rows, table, notes if options.keep_rows else [])
-    hashes = scan.sorted_hashes()
     model = Model(
         card=card,
         space=space,
@@ -80,24 +79,23 @@ def fit(
         log=treatment.log,
         log_mean_factor=mean_factor,
         calibration=calibration,
-        sketch=Sketch.of(hashes),
+        sketch=Sketch.of(scan.hashes),
         kept=kept,
     )
     if fitted.moments is None or options.time or options.cv == "loo":
         return Trained(model, None)
+    constant = [own for own in learned.columns if reasons.get(own.name) == CONSTANT]
     memory = Memory(
         intake=dataset.intake,
         treatment=treatment,
         moments=fitted.moments,
         penalty=fitted.penalty,
         probe=probe,
-        hashes=hashes,
-        recent=hashes[:0].copy(),
+        hashes=scan.hashes,
+        recent=scan.hashes[:0].copy(),
         checksums=[f"{scan.checksum:x}"],
         links=None if dataset.stream else Links(scan.rows.hashes, scan.rows.keys),
-        constants=read_constants(
-            table, [own for own in learned.columns if reasons.get(own.name) == CONSTANT]
-        ),
+        constants=read_constants(table, constant),
         designed_rows=scan.size,
         designed_range=space.usual_range,
         target_total=rows.total(rows.target) * fitted.moments.rows.sum() / len(rows.target),

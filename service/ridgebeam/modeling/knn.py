@@ -1,7 +1,10 @@
 """Nearest neighbours on standardised inputs, with k chosen by validation."""
 
-import msgspec
+from functools import partial
+from typing import Any
+
 import numpy as np
+from msgspec.structs import replace
 
 from ridgebeam.core.arrays import Floats, Ints
 from ridgebeam.core.hashing import mix
@@ -27,57 +30,53 @@ _TRAIN_ROWS_SCORED = 500
 _EXACT_LOO_GROUPS = 300
 
 
-def fit_knn(dataset: Dataset, given: Sample, options: FitOptions, limits: Limits) -> Fitted:
+def fit_knn(dataset: Dataset, rows: Sample, options: FitOptions, limits: Limits) -> Fitted:
     dataset.require_held("method=knn")
-    rows = given
+    assert dataset.groups is not None
     features, _ = plan_features(dataset.intake, rows, options.model_copy(update={"basis": "linear"}), limits)
     if len(rows.target) * features.size > MOST_CELLS // 4:
         detail = f"method=knn would store {len(rows.target):,} rows of {features.size:,} terms"
         raise InvalidInput("too_many_terms", f"{detail}; the limit is {MOST_CELLS // 4:,} cells.")
-    assert dataset.groups is not None
     counted = np.arange(len(rows.target)) if rows.weights is None else np.flatnonzero(rows.weights)
     # Of rows equally near, the earlier stored wins: in a sorted file that would always be the cheapest.
     counted = counted[mix(counted.astype(np.uint64), options.seed).argsort()]
-    rows, groups, splitter = rows.take(counted), dataset.groups[counted], dataset.intake.splitter
+    rows, splitter = rows.take(counted), dataset.intake.splitter
     fitter = _Fitter(features, rows, options, dataset.intake.roles.target.type == "category")
     plan = Plan.for_rows(splitter.scheme, rows, splitter.count + 1, options)
     development = np.flatnonzero(rows.folds < splitter.count)
+    k, validation = _choose_k(fitter, plan, development, dataset.groups[counted[development]])
+    trial, final = fitter.rule(development, k), fitter.rule(np.arange(len(rows.target)), k)
+    return Fitted(trial, final, {"k": k, "cv": validation}, [])
 
+
+def _choose_k(fitter: "_Fitter", plan: Plan, members: Ints, groups: Ints) -> tuple[int, Any]:
+    """k, and the card's `cv`. `members` are the development rows."""
+    options = fitter.options
     if plan.scheme == "loo":
-        groups = np.unique(groups[development], return_inverse=True)[1]
-        fewest = len(development) - int(np.bincount(groups).max())
+        groups = np.unique(groups, return_inverse=True)[1]
+        fewest = len(members) - np.bincount(groups).max()
+        score = partial(fitter.leave_one_out, members, groups)
     else:
-        fewest = int((plan.members @ plan.sizes).min(initial=len(development)))
+        fewest = (plan.members @ plan.sizes).min(initial=len(members))
+        score = partial(fitter.by_parts, plan)
     ks = sorted(set(options.k or (k for k in _KS if k <= max(fewest, 1))), reverse=True)
-    validation = None
-    if len(ks) == 1 and fewest < ks[0] <= len(development):
-        chosen = ks[0]  # nothing to choose, and too few rows in a fold to score it
-    elif ks[0] > max(fewest, 1):
-        raise InvalidInput(
-            "too_few_rows",
-            f"k={ks[0]} needs that many rows in every training set, and the smallest has {fewest}.",
-        )
-    elif not plan.scored:
-        chosen = ks[0]
-    else:
-        scores = (
-            fitter.leave_one_out(development, groups, ks)
-            if plan.scheme == "loo"
-            else fitter.by_parts(plan, ks)
-        )
-        means, errors = scores.mean_and_error()
-        if not options.k and best(means) < 3 and (more := [k for k in _MORE_KS if k <= fewest]):
-            return fit_knn(dataset, given, options.model_copy(update={"k": [*more, *ks]}), limits)
-        winner = simplest_within(means, errors[best(means)]) if options.select == "1se" else best(means)
-        figures = zip(ks, *map(finite_list, (means, errors, scores.train)), strict=True)
-        curve = [
-            {"k": k, "score": score, "se": error, "train_score": train} for k, score, error, train in figures
-        ]
-        chosen, validation = ks[winner], describe_validation(plan.scheme, scores, winner, curve)
-    card = {"k": chosen, "cv": validation}
-    return Fitted(
-        fitter.rule(development, chosen), fitter.rule(np.arange(len(rows.target)), chosen), card, []
-    )
+    if len(ks) == 1 and fewest < ks[0] <= len(members):
+        return ks[0], None  # nothing to choose, and too few rows in a fold to score it
+    if ks[0] > max(fewest, 1):
+        detail = f"k={ks[0]} needs that many rows in every training set, and the smallest has {fewest:.0f}."
+        raise InvalidInput("too_few_rows", detail)
+    if not plan.scored:
+        return ks[0], None
+
+    scores = score(ks)
+    if not options.k and best(scores.mean_and_error()[0]) < 3 and fewest >= _MORE_KS[-1]:
+        ks = [*(k for k in _MORE_KS if k <= fewest), *ks]
+        scores = score(ks)
+    means, errors = scores.mean_and_error()
+    winner = simplest_within(means, errors[best(means)]) if options.select == "1se" else best(means)
+    figures = zip(ks, *map(finite_list, (means, errors, scores.train)), strict=True)
+    curve = [dict(zip(("k", "score", "se", "train_score"), own, strict=True)) for own in figures]
+    return ks[winner], describe_validation(plan.scheme, scores, winner, curve)
 
 
 class _Fitter:
@@ -88,20 +87,20 @@ class _Fitter:
 
     def rule(self, members: Ints, k: int) -> Neighbours:
         """Numbers are standardised. Two levels of a category are one unit apart."""
-        terms, features = self.terms[members], self.features
-        means, gains = terms.mean(axis=0), np.full(features.size, np.sqrt(0.5))
+        points, features = self.terms[members], self.features
+        means, gains = points.mean(axis=0), np.full(features.size, np.sqrt(0.5))
         if features.polynomial:
-            span, spread = features.spans[-1], terms[:, features.spans[-1]].std(axis=0)
-            gains[span] = (
-                1 / np.where(spread > 1e-12, spread, np.inf)
-                if self.options.standardize
-                else raw_origin(features)[1][span]
-            )
+            span = features.spans[-1]
+            if self.options.standardize:
+                spread = points[:, span].std(axis=0)
+                gains[span] = 1 / np.where(spread > 1e-12, spread, np.inf)
+            else:
+                gains[span] = raw_origin(features)[1][span]
+        points -= means
+        points *= gains
         weights = None if self.rows.weights is None else self.rows.weights[members]
         blocks = features.with_shares(means).blocks
-        return Neighbours(
-            blocks, means, gains, (terms - means) * gains, self.rows.target[members], weights, k, self.votes
-        )
+        return Neighbours(blocks, means, gains, points, self.rows.target[members], weights, k, self.votes)
 
     def losses(self, rule: Neighbours, found: Ints, scored: Ints, ks: list[int]) -> Floats:
         predicted, truth = rule.predict_each_k(found)[:, np.array(ks) - 1], self.rows.target[scored, None]
@@ -128,19 +127,12 @@ class _Fitter:
         """With many groups, one search with one scaling serves all: each row passes over its own group."""
         rule, shares = self.rule(members, ks[0]), np.bincount(groups, self.weights[members]).astype(float)
         if len(shares) <= _EXACT_LOO_GROUPS:
-            rounds = (
-                (self.rule(members[groups != own], ks[0]), members[groups == own])
-                for own in range(len(shares))
-            )
-            folds = np.array([self.mean_loss(*own, ks) for own in rounds])
+            rules = (self.rule(members[groups != own], ks[0]) for own in range(len(shares)))
+            folds = np.array([self.mean_loss(own, members[groups == at], ks) for at, own in enumerate(rules)])
         else:
-            found = self.search(
-                msgspec.structs.replace(rule, k=ks[0] + int(np.bincount(groups).max())), members
-            )
+            found = self.search(replace(rule, k=ks[0] + int(np.bincount(groups).max())), members)
             others = np.argsort(groups[found] == groups[:, None], axis=1, kind="stable")[:, : ks[0]]
-            losses = (
-                self.losses(rule, np.take_along_axis(found, others, 1), members, ks)
-                * self.weights[members, None]
-            )
+            losses = self.losses(rule, np.take_along_axis(found, others, 1), members, ks)
+            losses *= self.weights[members, None]
             folds = np.array([np.bincount(groups, own) for own in losses.T]).T / shares[:, None]
         return Scores(folds, self.train_loss(rule, members, ks), shares)

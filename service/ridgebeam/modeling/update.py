@@ -68,7 +68,7 @@ def update(
     outputs = fitted.final.predict(rows.inputs)
     share = added / max(len(rows.target), 1)  # of a table in batches, only a sample is at hand
     grown = replace(
-        memory.with_hashes(scan.sorted_hashes()),
+        memory.with_hashes(np.sort(scan.hashes)),
         intake=replace(dataset.intake, roles=replace(memory.intake.roles, features=roles.features)),
         moments=fitted.moments,
         penalty=fitted.penalty,
@@ -90,9 +90,8 @@ def update(
     )
     card["update"]["added"] = int(added)
     card["warnings"] += set_aside_notices(dataset, rows)
-    return Trained(
-        replace(model, card=describe_update(card, old, model, memory, fitted, rows, outputs)), grown
-    )
+    card = describe_update(card, old, model, memory, fitted, rows, outputs)
+    return Trained(replace(model, card=card), grown)
 
 
 def _why_not(card: dict[str, Any]) -> str:
@@ -111,12 +110,11 @@ def _read(
     """All of the table's rows, those that were not learned before, and a stream of those if it is large."""
     stream = None
     if not table.held:
-        stream = Stream.of(
-            table, learn_columns(table, wanted=(), mapper=mapper).partition_rows, roles, mapper
-        )
+        sizes = learn_columns(table, wanted=(), mapper=mapper).partition_rows
+        stream = Stream.of(table, sizes, roles, mapper)
     whole = stream.scan() if stream else Scan.of(*next(batches(roles, (table, 0))))
     require_rows(whole, roles)
-    hashes, same_table = np.concatenate(whole.hashes), f"{whole.checksum:x}" in memory.checksums
+    hashes, same_table = whole.hashes, f"{whole.checksum:x}" in memory.checksums
     again = sketch.posted_again(memory.knows(hashes), same_table)
     if not again.any():
         return whole, whole, stream
@@ -129,9 +127,8 @@ def _read(
 
 def _refit(old: Model, memory: Memory, dataset: Dataset) -> Fitted:
     known, space = FeatureMap(old.rule.blocks), dataset.intake.space
-    features, moments = _with_new_levels(
-        known, memory.moments, space, MOST_LEVELS if memory.penalty else None
-    )
+    most = MOST_LEVELS if memory.penalty else None
+    features, moments = _with_new_levels(known, memory.moments, space, most)
     if memory.penalty:
         added = gather_whole(dataset, features, memory.treatment)
         return conclude(features, moments[0] + added, memory.penalty.with_new_levels(known, features))

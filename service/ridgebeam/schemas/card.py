@@ -56,6 +56,7 @@ class ColumnSummary(Answer):
     used: bool
     reason: str | None = None
     levels: list[str] | None = None
+    shares: list[float] | None = Field(None, description="The share of the rows that each level has.")
     typical: float | str | None = Field(None, description="What stands in for a missing cell.")
     spread: float | None = Field(None, description="How far a number, or a date in days, usually varies.")
     default: str | float | bool | None = None

@@ -1,5 +1,6 @@
 """How well a fit did, in summaries that hold no row, and what to try next."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,13 @@ from ridgebeam.core.arrays import Floats
 from ridgebeam.core.metrics import metrics
 
 _BANDS, _ROWS_IN_BAND, _BINS, _ROWS = 20, 4, 30, 20_000
+_GOOD = {"fit": "good", "message": "Its errors show no sign of under- or overfitting."}
+_SIMPLER = {"knn": "a larger k", "auto": "fewer columns", "plain": "a larger λ or a lower degree"}
+_FREER = {
+    "knn": "a smaller k, or columns that say more",
+    "auto": "columns that say more",
+    "plain": "a higher degree, basis=auto or a smaller λ, or columns that say more",
+}
 
 
 def score_rows(
@@ -38,7 +46,7 @@ def residual_summary(truth: Floats, predicted: Floats, source: str) -> dict[str,
     low, high = residuals[len(truth) // 200], residuals[-1 - len(truth) // 200]
     edges = low + (high - low) * np.arange(min(_BINS, 2 * count) + 1) / min(_BINS, 2 * count)
     below = [0, *residuals.searchsorted(edges[1:-1]).tolist(), len(truth)]
-    counts = [end - start for start, end in zip(below, below[1:], strict=False)]  # noqa: RUF007
+    counts = [end - start for start, end in pairwise(below)]
     return {"source": source, "bands": bands, "edges": edges.tolist(), "counts": counts}
 
 
@@ -47,44 +55,28 @@ def verdict(card: dict[str, Any], target: Floats, outputs: Floats) -> dict[str, 
     chosen = card["cv"] and card["cv"]["curve"][card["cv"]["chosen"]]
     if not chosen or chosen["score"] is None or chosen["train_score"] is None:
         return {"fit": "unknown", "message": "There are too few rows to validate the model. Add more."}
-    knn, score, train = card["method"] == "knn", chosen["score"], chosen["train_score"]
-    explained, pattern = _structure(target, outputs) if "accuracy" not in card["train"] else (1.0, False)
+    score, train, rows = chosen["score"], chosen["train_score"], card["rows"]
+    kind = "knn" if card["method"] == "knn" else "auto" if card["basis"] == "auto" else "plain"
     squared = card["loss"] in ("squared", "huber", None)
-    ratio = (score / train if train else np.inf) ** (1 if squared else 2)
     centred = target - target.sum() / len(target)
     variance = float(centred @ centred) / len(target)
-    exact = squared and score <= 1e-12 * variance
+    if squared and score <= 1e-12 * variance:
+        return dict(_GOOD)
+
     # Few rows leave a gap by themselves, so there it must be wide, or cost much of the variance.
-    usual, rows = 3 if card["basis"] == "auto" or knn else 2, card["rows"]
+    ratio, usual = (score / train if train else np.inf) ** (1 if squared else 2), 2 if kind == "plain" else 3
     costly = squared and ratio > usual + 30 / rows and score - train > variance / 2
-    wide = ratio > usual + 200 / rows and card["basis"] != "auto"  # whose λs already weigh that gap
-    if (wide or costly) and not exact:
-        cure = (
-            "a larger k"
-            if knn
-            else "fewer columns"
-            if card["basis"] == "auto"
-            else "a larger λ or a lower degree"
-        )
-        message = f"The model does much better on its training rows than on others. Try more rows, or {cure}."
-        return {"fit": "overfitting", "message": message}
-    if (
-        card["loss"] != "quantile"
-        and not exact
-        and (pattern or explained < (0.2 if card["basis"] == "auto" else 0.3 + 4 / rows))
-    ):
-        cure = "a smaller k" if knn else "a higher degree, basis=auto or a smaller λ"
-        fault = (
-            "Its errors follow a pattern"
-            if pattern
-            else f"It explains only {max(explained, 0):.0%} of the variation"
-        )
-        cure = "columns that say more" if card["basis"] == "auto" else f"{cure}, or columns that say more"
-        return {"fit": "underfitting", "message": f"{fault}, even on its training rows. Try {cure}."}
-    return {
-        "fit": "good",
-        "message": "Its errors show no sign of under- or overfitting.",
-    }
+    wide = ratio > usual + 200 / rows and kind != "auto"  # whose λs already weigh that gap
+    if wide or costly:
+        fault = "The model does much better on its training rows than on others"
+        return {"fit": "overfitting", "message": f"{fault}. Try more rows, or {_SIMPLER[kind]}."}
+
+    explained, pattern = (1.0, False) if "accuracy" in card["train"] else _structure(target, outputs)
+    if card["loss"] != "quantile" and (pattern or explained < (0.2 if kind == "auto" else 0.3 + 4 / rows)):
+        little = f"It explains only {max(explained, 0):.0%} of the variation"
+        fault = "Its errors follow a pattern" if pattern else little
+        return {"fit": "underfitting", "message": f"{fault}, even on its training rows. Try {_FREER[kind]}."}
+    return dict(_GOOD)
 
 
 def _structure(target: Floats, outputs: Floats) -> tuple[float, bool]:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from ridgebeam.core.arrays import Floats
 from ridgebeam.features.inputs import InputSpace
 from ridgebeam.modeling.cards.diagnosis import score_rows
@@ -16,7 +18,11 @@ BLANK_CARD: dict[str, Any] = {field.alias or name: None for name, field in Card.
 
 
 def column_summaries(
-    columns: Sequence[Column], reasons: Mapping[str, str], space: InputSpace, defaults: Mapping[str, Any]
+    columns: Sequence[Column],
+    reasons: Mapping[str, str],
+    space: InputSpace,
+    rows: Sample,
+    defaults: Mapping[str, Any],
 ) -> list[dict[str, Any]]:
     typical, spreads = space.typical.tolist(), finite_list(space.spread)
     if space.sale_date is not None:
@@ -30,15 +36,18 @@ def column_summaries(
             summary["typical"], summary["spread"] = used.show(typical[at]), spreads[at]
         elif used.levels:
             summary["typical"], summary["levels"] = used.show(typical[at]), list(used.levels)
+            summary["shares"] = level_shares(rows, at).tolist()
         if column.name in defaults:
             summary["default"] = defaults[column.name]
         summaries.append(summary)
     return summaries
 
 
+def level_shares(rows: Sample, at: int) -> Floats:
+    codes = rows.inputs.values[:, at].astype(np.intp)
+    return np.bincount(codes[codes >= 0], minlength=len(rows.columns[at].levels)) / max(len(codes), 1)
+
+
 def score_of(rows: Sample, predicted: Floats, covers: str, labels: bool = False) -> dict[str, Any]:
-    return {
-        "rows": len(predicted),
-        **score_rows(rows.target, predicted, rows.weights, labels),
-        "covers": covers,
-    }
+    figures = score_rows(rows.target, predicted, rows.weights, labels)
+    return {"rows": len(predicted), **figures, "covers": covers}

@@ -7,7 +7,7 @@ import numpy as np
 from ridgebeam.core.arrays import Floats
 from ridgebeam.core.moments import Moments
 from ridgebeam.features.inputs import InputSpace
-from ridgebeam.modeling.cards.fields import score_of
+from ridgebeam.modeling.cards.fields import level_shares, score_of
 from ridgebeam.modeling.figures import finite
 from ridgebeam.modeling.fitted import Fitted
 from ridgebeam.modeling.memory import Memory
@@ -47,7 +47,8 @@ def describe_update(
     """`rows` are the added ones, and `outputs` the new rule's for them."""
     parts, rule = fitted.moments, fitted.final
     assert parts is not None and isinstance(rule, Linear) and isinstance(fitted.trial, Linear)
-    card = card | fitted.card | {"basis": card["basis"], "columns": _with_levels(card["columns"], new.space)}
+    columns = _grown_columns(card["columns"], new.space, rows, old.card["rows"] / card["rows"])
+    card = card | fitted.card | {"basis": card["basis"], "columns": columns}
     card |= dict.fromkeys(["residuals", "ratio_study", "verdict"])
     if memory.probe:
         card |= memory.probe.describe(rule, new.space)
@@ -60,10 +61,8 @@ def describe_update(
         card["train"] = _score(parts.merged(), rule, "The training rows, old and added.")
         card["test"] = _score(parts[-1], fitted.trial, "Rows held out, old and added.")
     elif len(rows.target):
-        card |= {
-            "train": score_of(rows, new.in_target_units(outputs, "mean"), "The added rows."),
-            "test": None,
-        }
+        card["train"] = score_of(rows, new.in_target_units(outputs, "mean"), "The added rows.")
+        card["test"] = None
 
     card["warnings"] += fitted.notices
     if signs := "; ".join(_signs_of_age(card, old, memory, rows)):
@@ -84,10 +83,18 @@ def _score(moments: Moments, rule: Linear, covers: str) -> dict[str, Any] | None
     return {"rows": int(moments.rows), **dict.fromkeys(Metrics.model_fields), **figures, "covers": covers}
 
 
-def _with_levels(summaries: list[dict[str, Any]], space: InputSpace) -> list[dict[str, Any]]:
-    changed: dict[str, Any] = {own.name: {"levels": list(own.levels)} for own in space.columns if own.levels}
-    if (at := space.sale_date) is not None:
-        changed[space.columns[at].name] = {"typical": space.columns[at].show(space.fill_values[at])}
+def _grown_columns(
+    summaries: list[dict[str, Any]], space: InputSpace, added: Sample, old_share: float
+) -> list[dict[str, Any]]:
+    before, changed = {own["name"]: own.get("shares", []) for own in summaries}, dict[str, Any]()
+    for at, column in enumerate(space.columns):
+        if column.levels:
+            shares = (1 - old_share) * level_shares(added, at)
+            shares[: len(before[column.name])] += old_share * np.array(before[column.name])
+            changed[column.name] = {"levels": list(column.levels), "shares": shares.tolist()}
+    if space.sale_date is not None:
+        date = space.columns[space.sale_date]
+        changed[date.name] = {"typical": date.show(space.fill_values[space.sale_date])}
     return [summary | changed.get(summary["name"], {}) for summary in summaries]
 
 
@@ -96,11 +103,10 @@ def _signs_of_age(card: dict[str, Any], old: Model, memory: Memory, rows: Sample
     signs = []
     if FitOptions.parse(card["options"]).feature_map in ("auto", "spline"):
         if card["rows"] >= _AGED_GROWTH * memory.designed_rows:
-            signs.append(
-                f"it was chosen for {memory.designed_rows:,} rows, and there are now {card['rows']:,}"
-            )
+            signs.append(f"it was chosen for {memory.designed_rows:,} rows, and now has {card['rows']:,}")
         low, high = memory.designed_range
         strays = (rows.inputs.values < low) | (rows.inputs.values > high)
+        strays[:, old.space.categories] = False  # a new level gets a term of its own
         if strays.any(axis=1).sum() > _AGED_STRAYS * len(strays):
             name = rows.columns[int(strays.sum(axis=0).argmax())].name
             signs.append(f"many added rows lie far outside the range of {name!r} that it was chosen for")

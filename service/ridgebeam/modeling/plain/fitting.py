@@ -102,8 +102,9 @@ def _readable(
         ],
     }
     if len(choice.grid) > 1 and features.size and np.isfinite(solved.lambdas[0]).all():
-        largest = np.argsort(-np.abs(seen[: features.size, choice.place]), kind="stable")[:_PATH_TERMS]
-        terms, paths = [names[at] for at in largest], np.nan_to_num(seen[largest]).tolist()
+        sizes = np.abs(seen[: features.size, choice.place])
+        largest = (-sizes).argsort(kind="stable")[:_PATH_TERMS].tolist()
+        terms, paths = [names[at] for at in largest], np.where(np.isfinite(seen), seen, 0)[largest].tolist()
         readable["path"] = {"lambdas": solved.lambdas[0].tolist(), "terms": terms, "weights": paths}
     return readable
 

@@ -76,16 +76,17 @@ def solve_system(
     system: System, grid: Floats, options: FitOptions, solver: str
 ) -> tuple[Floats, Floats, list[Path]]:
     """The weights (R, q, L) and the λs (R, L) on R sets of normal equations."""
-    sets, lambdas = list(zip(*system, strict=True)), grid[None].repeat(len(system.cross), axis=0)
+    lambdas = grid[None].repeat(len(system.cross), axis=0)
     if options.max_norm:
-        lambdas = np.array([lambda_for_norm(*own, grid, options.penalty == "lasso") for own in sets])
+        lasso = options.penalty == "lasso"
+        lambdas = np.array([lambda_for_norm(*own, grid, lasso) for own in zip(*system, strict=True)])
     if solver == "direct" or not system.cross.shape[1]:
         return ridge_path(system.gram, system.cross, lambdas if options.max_norm else grid), lambdas, []
     paths = [
         elastic_net_path(gram, cross, squares, own, options.l1_share)
         if solver == "active_set"
         else ITERATIVE[solver](gram.dot, cross, squares, own)
-        for (gram, cross, squares), own in zip(sets, lambdas, strict=True)
+        for gram, cross, squares, own in zip(*system, lambdas, strict=True)
     ]
     seen = np.stack([path.weights for path in paths])
     if solver == "active_set" and not lambdas.all():  # with no penalty left, it is least squares

@@ -61,32 +61,25 @@ def settle_weights(
     sizes[sizes == 0] = 1
     even = system.gram / sizes / sizes[:, None]
     values, vectors = (part[0] for part in even_spectrum(even))
-    count, rank = (
-        _counted(rows) if rows else int(moments.rows[0]),
-        int(np.count_nonzero(values)) + (options.intercept == "free"),
-    )
-    weights = weights._replace(
-        singular=not values.all() and (lam == 0 or _numbers_collinear(features, even, count))
-    )
+    count = _counted(rows) if rows else int(moments.rows[0])
+    rank = int(np.count_nonzero(values)) + (options.intercept == "free")
+    if not values.all():
+        unpenalized = lam == 0 and not options.max_norm
+        weights = weights._replace(singular=unpenalized or _numbers_collinear(features, even, count))
 
     if options.penalty == "none" and options.loss == "squared":
         directions = _as_fitted(view, vectors / sizes[:, None] / np.sqrt(np.where(values > 0, values, 1)))
         level = np.eye(len(fitted), 1) * (options.intercept == "free") / np.sqrt(moments.weight[0])
         squares = _residual_squares(features, fitted, moments, rows)
-        errors = _standard_errors(
-            features, np.hstack([directions[:, values > 0], level]), squares, count - rank
-        )
+        factor = np.hstack([directions[:, values > 0], level])
+        errors = _standard_errors(features, factor, squares, count - rank)
         loose = np.abs(to_raw(features, directions[:, values == 0])).sum(axis=1)
         reach = to_raw(features, np.abs(directions).sum(axis=1, keepdims=True), bound=True)[:, 0]
         errors[(loose > 1e-8 * reach) | np.append(False, view.gain[0] == 0)] = np.nan
         weights = weights._replace(std_errors=errors)
 
-    if (
-        rows is None
-        or solver not in CLOSED_FORM
-        or not 0 < features.size <= _MOST_REFINED_TERMS
-        or np.isinf(lam)
-    ):
+    refinable = solver in CLOSED_FORM and 0 < features.size <= _MOST_REFINED_TERMS and lam < np.inf
+    if rows is None or not refinable:
         return weights
     if _expected_error(features, weights, values, lam / sizes.max() ** 2, options) <= _TOLERATED_ERROR:
         return weights
@@ -117,9 +110,8 @@ def _as_fitted(view: View, seen: Floats) -> Floats:
 
 def _residual_squares(features: FeatureMap, fitted: Floats, moments: Moments, rows: Sample | None) -> float:
     if rows is None:
-        return float(
-            moments.mean_squared_errors(fitted[None, :1], fitted[None, 1:, None])[0, 0] * moments.weight[0]
-        )
+        mean = moments.mean_squared_errors(fitted[None, :1], fitted[None, 1:, None])[0, 0]
+        return float(mean * moments.weight[0])
     residuals = rows.target - features.predictor(fitted[0], fitted[1:])(rows.inputs)
     return float(residuals @ (residuals if rows.weights is None else residuals * rows.weights))
 
@@ -138,9 +130,8 @@ def _expected_error(
         return float(EPSILON * values[-1] / (values.min(initial=1, where=values > 0) + lam) / 100)
     if not values.all():
         return np.inf
-    noise = np.full(
-        (len(weights.fitted), 1), EPSILON * values[-1] / values[0] * np.abs(weights.fitted[1:]).max()
-    )
+    noise = np.full((len(weights.fitted), 1), EPSILON * values[-1] / values[0])
+    noise *= np.abs(weights.fitted[1:]).max()
     noise[0] += EPSILON * abs(weights.fitted[0])
     relative = to_raw(features, noise, bound=True)[:, 0] / np.abs(weights.raw)
     return float(np.nan_to_num(relative[options.intercept == "none" :], nan=np.inf).max())
@@ -152,9 +143,8 @@ def _refine(
     block, start = features.polynomial, int(options.intercept == "none")
     solved_on = features
     if start and block:  # with no intercept there is nothing to absorb a shift
-        solved_on = FeatureMap(
-            [*features.blocks[:-1], msgspec.structs.replace(block, centres=0 * block.centres)]
-        )
+        uncentred = msgspec.structs.replace(block, centres=0 * block.centres)
+        solved_on = FeatureMap([*features.blocks[:-1], uncentred])
 
     def blocks() -> Iterator[Rows]:
         for chunk in features.chunks(len(rows.target)):
@@ -167,9 +157,8 @@ def _refine(
     raw, fitted = high.copy(), high
     if (own := solved_on.polynomial) is not None:
         places = np.r_[0, len(high) - own.size : len(high)]
-        raw[places] = raw_weights(
-            _exponents(own.factors, len(own.centres)), own.centres, own.scales, high[places], low[places]
-        )
+        exponents = _exponents(own.factors, len(own.centres))
+        raw[places] = raw_weights(exponents, own.centres, own.scales, high[places], low[places])
     if solved_on is not features:
         turn, constant = move(features, raw_origin(features)[0])
         fitted = np.append(constant @ high[1:], high[1:] if turn is None else turn.T @ high[1:])
@@ -190,9 +179,8 @@ def _penalty_root(view: View, options: FitOptions) -> Floats:
     root = np.column_stack([np.zeros(size), unturn / gain[:, None]])
     if not view.constant:
         return root
-    return np.vstack(
-        [root, np.append(1, view.means[0]) - (0 if view.offset is None else view.offset[0] @ root)]
-    )
+    shift = 0 if view.offset is None else view.offset[0] @ root
+    return np.vstack([root, np.append(1, view.means[0]) - shift])
 
 
 def _exponents(factors: list[tuple[int, ...]], variables: int) -> Ints:

@@ -42,7 +42,7 @@ class Intake(msgspec.Struct, frozen=True):
 
 class Dataset(NamedTuple):
     intake: Intake
-    scan: Scan
+    scan: Scan  # at a fit, with its hashes sorted
     sample: Sample  # every row, unless there is a stream
     groups: Ints | None  # the sets of rows that stay together
     stream: Stream | None
@@ -88,9 +88,7 @@ def load_dataset(
 ) -> Dataset:
     if table.held:
         place = {column.name: at for at, column in enumerate(learned.columns)}
-        rows, notices = label(
-            roles, lambda columns: learned.values([place[column.name] for column in columns])
-        )
+        rows, notices = label(roles, lambda columns: learned.values([place[own.name] for own in columns]))
         if notices:
             roles, rows = _without_absent_levels(roles, rows)
         stream, scan = None, Scan.of(rows, notices)
@@ -100,8 +98,10 @@ def load_dataset(
     rows = scan.rows
     require_rows(scan, roles)
 
-    splitter = Splitter.plan(scan, options)
-    groups = None if stream else splitter.groups(rows.hashes, rows.keys)
+    scan = scan._replace(hashes=np.sort(scan.hashes))
+    copies = bool((scan.hashes[1:] == scan.hashes[:-1]).any())
+    splitter = Splitter.plan(scan, copies, options)
+    groups = None if stream else splitter.groups(rows.hashes if copies else None, rows.keys)
     parts = splitter.by_content(rows) if groups is None else splitter.by_position(rows, groups)
     splitter.check(parts, options)
     space = InputSpace.learn(roles.features, rows.values, parts < splitter.count, scan.extent)
@@ -115,9 +115,8 @@ def load_dataset(
 def require_rows(scan: Scan, roles: Roles) -> None:
     if not len(scan.rows.target):
         causes = " ".join(notice["message"] for notice in scan.notices)
-        raise InvalidInput(
-            "no_rows", f"No rows are left to learn from. {causes}".strip(), column=roles.target.name
-        )
+        detail = f"No rows are left to learn from. {causes}".strip()
+        raise InvalidInput("no_rows", detail, column=roles.target.name)
     sizes = np.fmax(-scan.extent.low, scan.extent.high)
     for at in np.flatnonzero((sizes > LARGEST) | ((sizes < 1 / LARGEST) & (sizes > 0))):
         name = roles.features[at].name
@@ -140,7 +139,6 @@ def _without_absent_levels(roles: Roles, rows: Labelled) -> tuple[Roles, Labelle
         if column.type == "category":
             known = ~np.isnan(rows.values[:, at])
             codes, rows.values[known, at] = np.unique(rows.values[known, at], return_inverse=True)
-            features[at] = msgspec.structs.replace(
-                column, levels=tuple(column.levels[int(code)] for code in codes)
-            )
+            levels = tuple(column.levels[int(code)] for code in codes)
+            features[at] = msgspec.structs.replace(column, levels=levels)
     return msgspec.structs.replace(roles, features=tuple(features)), rows

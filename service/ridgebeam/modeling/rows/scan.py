@@ -32,7 +32,7 @@ class Scan(NamedTuple):
     rows: Labelled
     size: int
     extent: Extent
-    hashes: list[Hashes]
+    hashes: Hashes  # in the table's order
     checksum: int  # of all the rows, in any order
     notices: list[Notice]
     links: list[list[Hashes]]  # for each piece, `Labelled.links` thinned by value, so that repeats stay
@@ -42,7 +42,7 @@ class Scan(NamedTuple):
         extent = Extent.of(rows.values if len(rows.values) else np.full((1, rows.values.shape[1]), np.nan))
         if not len(rows.values):
             extent.gaps[:] = False
-        return cls(rows, len(rows.target), extent, [rows.hashes], int(rows.hashes.sum()), notices, [])
+        return cls(rows, len(rows.target), extent, rows.hashes, int(rows.hashes.sum()), notices, [])
 
     @classmethod
     def join(cls, scans: "Sequence[Scan]") -> "Scan":
@@ -50,16 +50,11 @@ class Scan(NamedTuple):
             Labelled.join([scan.rows for scan in scans]),
             sum(scan.size for scan in scans),
             reduce(Extent.__add__, (scan.extent for scan in scans)),
-            [hashes for scan in scans for hashes in scan.hashes],
+            np.concatenate([scan.hashes for scan in scans]),
             sum(scan.checksum for scan in scans) % 2**64,
             merge_notices(notice for scan in scans for notice in scan.notices),
             [links for scan in scans for links in scan.links],
         )
-
-    def sorted_hashes(self) -> Hashes:
-        hashes = np.concatenate(self.hashes)
-        hashes.sort()
-        return hashes
 
 
 def label(
@@ -78,9 +73,8 @@ def label(
         check_weights(weights, roles.weight, places.__getitem__)
     if column := roles.fold or roles.time:
         order = by_name(read([column])[kept], [column])[:, 0]
-        refuse_any(
-            np.isnan(order), "missing_value", "is missing, and the split needs it", column, places.__getitem__
-        )
+        fault = "is missing, and the split needs it"
+        refuse_any(np.isnan(order), "missing_value", fault, column, places.__getitem__)
     keys = by_name(read(roles.keys)[kept], roles.keys) if roles.keys else np.empty((len(target), 0))
     hashes = fingerprints(values, target, roles.features, roles.target)
     return Labelled(values, target, weights, order, keys, hashes, places), notices
@@ -131,5 +125,5 @@ def _scan_partition(
         sample = rows.take(mix(rows.places.astype(np.uint64), 1) < sampled * 2.0**64)
         hashes = rows.hashes[rows.hashes < remembered * 2.0**64]
         links = [own[own < sampled * 2.0**64] for own in rows.links()]
-        scans.append(Scan.of(rows, notices)._replace(rows=sample, hashes=[hashes], links=[links]))
+        scans.append(Scan.of(rows, notices)._replace(rows=sample, hashes=hashes, links=[links]))
     return Scan.join(scans)

@@ -14,12 +14,13 @@ from ridgebeam.modeling.rows.labelled import Labelled
 from ridgebeam.modeling.rows.scan import Scan
 from ridgebeam.schemas.options import FitOptions
 
+Scheme = Literal["folds", "loo", "holdout", "given", "time"]
 FOLDS, MOST_FOLDS = 5, 5000
 TEST_SHARE, ROWS_FOR_A_TEST = 0.2, 50
 
 
 class Splitter(msgspec.Struct, frozen=True):
-    scheme: Literal["folds", "loo", "holdout", "given", "time"]
+    scheme: Scheme
     count: int  # development parts; the test part is numbered `count`
     test_share: float
     seed: int
@@ -29,14 +30,14 @@ class Splitter(msgspec.Struct, frozen=True):
     cuts: Floats | None = None  # under `time`, when each part after the first begins
 
     @classmethod
-    def plan(cls, scan: Scan, options: FitOptions) -> "Splitter":
+    def plan(cls, scan: Scan, copies: bool, options: FitOptions) -> "Splitter":
+        """`copies` says whether any two rows are identical."""
         rows, total = scan.rows, scan.size
         share = TEST_SHARE * (total >= ROWS_FOR_A_TEST) if options.test_size is None else options.test_size
-        linked = options.group is None and not _repeats_are_ordinary(rows)
+        linked = options.group is None and not (copies and _repeats_are_ordinary(rows))
         count = options.cv if isinstance(options.cv, int) else FOLDS
-        splitter = cls(
-            "folds" if isinstance(options.cv, int) else options.cv, count, share, options.seed, linked
-        )
+        scheme: Scheme = "folds" if isinstance(options.cv, int) else options.cv
+        splitter = cls(scheme, count, share, options.seed, linked)
         links = map(np.concatenate, zip(*scan.links, strict=True))
         repeats = [len(own) - len(np.unique(own)) for own in links]
         if options.group or repeats:
@@ -54,9 +55,11 @@ class Splitter(msgspec.Struct, frozen=True):
             return replace(splitter, cuts=time_cuts(rows.order, splitter.count, share))
         return splitter
 
-    def groups(self, hashes: Hashes, keys: Floats) -> Ints:
-        """Number the sets of rows that must stay together."""
-        return link_rows(len(hashes), [*keys.T, *([hashes] if self.copies_linked else [])])
+    def groups(self, hashes: Hashes | None, keys: Floats) -> Ints:
+        """Number the sets of rows that must stay together. Rows known to be distinct need no hashes."""
+        return link_rows(
+            len(keys), [*keys.T, *([hashes] if self.copies_linked and hashes is not None else [])]
+        )
 
     def by_position(self, rows: Labelled, groups: Ints) -> Ints:
         """For a table in memory. Values play no part, so a column's unit cannot change the split."""
