@@ -48,7 +48,7 @@ def answer(response, status=200):
 def problem(response, status):
     found = answer(response, status)
     assert response.headers["content-type"] == "application/problem+json"
-    assert found["status"] == status
+    assert found["status"] == status and found["type"].endswith(found["code"])
     assert found["title"] and found["detail"] and response.headers["x-request-id"]
     return found
 

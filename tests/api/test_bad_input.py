@@ -16,6 +16,8 @@ CASES = {
     "unknown option": ("POST", f"{FIT}&degre=2", {"content": TABLE}, 422, "degree"),
     "option in body": ("POST", PREDICT, {"json": {"rows": [HOUSE], "intervall": 0.9}}, 422, "interval"),
     "option in form": ("POST", PREDICT, {"files": {"file": TABLE}, "data": {"colour": "red"}}, 422, "colour"),
+    "a percentage": ("POST", f"{PREDICT}&interval=90", {"json": HOUSE}, 422, "write 0.9."),
+    "query over /v2": ("POST", "/v2/models/houses/infer?interval=0.9", {"json": {}}, 422, "interval"),
     "repeated option": ("POST", f"{PREDICT}&model=other", {"json": HOUSE}, 422, "model"),
     "unknown model": ("POST", "/predict?model=huoses", {"json": HOUSE}, 404, "houses"),
     "unknown version": ("POST", "/explain?model=houses@9", {"json": HOUSE}, 404, "9"),

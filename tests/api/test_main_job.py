@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+import re
 import shutil
 import subprocess
 import time
@@ -14,6 +15,7 @@ from sklearn.linear_model import LinearRegression
 from tests.api.sales import HOUSE, SALES, answer, csv, fit, predictions, problem, sales
 
 ARROW = "application/vnd.apache.arrow.stream"
+AS_CSV = {"Accept": "text/csv"}
 NEW = sales(20, seed=1)
 
 
@@ -106,11 +108,61 @@ def test_json_csv_and_arrow_answers_agree_row_by_row(server, rows):
         assert "unseen_category" in response.headers["ridgebeam-warnings"]
 
 
+@pytest.mark.parametrize("rows", [3, 30_000], ids=["held", "streamed"])
+def test_explanations_as_a_table_add_up_to_the_predictions(server, rows):
+    table = sales(rows, seed=2).assign(key=range(rows)).astype({"sqft": object})
+    table.loc[rows - 2, "sqft"] = "big"
+    url = "/explain?model=houses&id=key&on_error=skip"
+    frame = pd.read_csv(io.BytesIO(server.http.post(url, content=csv(table), headers=AS_CSV).content))
+    parts = frame[["sqft_contribution", "beds_contribution", "area_contribution"]]
+    expected = np.array(predictions(server, table, on_error="skip"), float)
+    np.testing.assert_allclose(frame.prediction, expected)
+    np.testing.assert_allclose(frame.baseline + parts.sum(axis=1, skipna=False), expected)
+    assert frame.key.tolist() == table.key.tolist() and set(frame.scale) == {"linear"}
+    assert frame.error.dropna().index.tolist() == [rows - 2]
+
+    *_, skipped, last = answer(server.http.post(url, content=csv(table.tail(3))))["rows"]
+    assert skipped == {"prediction": None, "contributions": None}
+    assert parts.iloc[-1].tolist() == pytest.approx(list(last["contributions"].values()))
+
+
+def test_an_explanation_too_large_for_json_names_the_other_forms(server):
+    assert (
+        "CSV" in problem(server.http.post("/explain?model=houses", content=csv(sales(30_000))), 413)["detail"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("accept", "form"),
+    [
+        ("*/*", "application/json"),
+        ("image/png", "application/json"),
+        ("text/csv;q=0", "application/json"),
+        ("text/csv;q=0.5, */*", "application/json"),
+        ("text/*", "text/csv"),
+        ("Text/CSV, */*", "text/csv"),
+        ("application/json;q=0, */*", "text/csv"),
+    ],
+)
+def test_the_most_specific_range_of_accept_decides(server, accept, form):
+    response = server.http.post("/predict?model=houses", json=HOUSE, headers={"Accept": accept})
+    assert response.headers["content-type"].partition(";")[0] == form
+
+
+@pytest.mark.parametrize("form", ["records", "columns", "csv"])
+@pytest.mark.parametrize(("level", "hints"), [("Nroth", ["'North'"]), ("Quay", [])])
+def test_an_unseen_level_is_named_with_the_nearest_known_one(server, form, level, hints):
+    table = pd.DataFrame([HOUSE, HOUSE | {"area": level}]).rename(columns=str.upper)
+    body = {"records": table.to_json(orient="records"), "csv": csv(table)}
+    body["columns"] = json.dumps({"columns": table.to_dict("list")})
+    (warning,) = answer(server.http.post("/predict?model=houses", content=body[form]))["warnings"]
+    assert (warning["code"], warning["rows"]) == ("unseen_category", [1])
+    assert re.findall(r"'\w+'", warning["message"]) == ["'area'", repr(level), *hints]
+
+
 def test_a_bad_last_row_of_a_streamed_table_is_an_error_not_a_cut_answer(server):
     body = csv(sales(30_000)) + b"big,3,North,1\n"
-    found = problem(
-        server.http.post("/predict?model=houses", content=body, headers={"Accept": "text/csv"}), 422
-    )
+    found = problem(server.http.post("/predict?model=houses", content=body, headers=AS_CSV), 422)
     assert (found["row"], found["column"]) == (30_000, "sqft")
 
 

@@ -1,9 +1,10 @@
 import asyncio
 import json
+from contextlib import asynccontextmanager
 
 import pytest
 import uvicorn
-from starlette.responses import PlainTextResponse
+from starlette.responses import PlainTextResponse, StreamingResponse
 from uvicorn.server import ServerState
 
 from ridgebeam.api import protocol
@@ -17,18 +18,24 @@ async def slow_echo(scope, receive, send):
     await PlainTextResponse(message.get("body", b""))(scope, receive, send)
 
 
-async def exchange(request):
-    """All that the server sends until it closes the connection."""
-    config = uvicorn.Config(slow_echo, log_config=None, ws="none")
+@asynccontextmanager
+async def connected(app):
+    config, state = uvicorn.Config(app, log_config=None, ws="none"), ServerState()
+    state.default_headers = [(b"date", b"today")]
     listener = await asyncio.get_running_loop().create_server(
-        lambda: protocol.Protocol(config, ServerState(), {}), "127.0.0.1", 0
+        lambda: protocol.Protocol(config, state, {}), "127.0.0.1", 0
     )
     async with listener, asyncio.timeout(60):
         reader, writer = await asyncio.open_connection(*listener.sockets[0].getsockname())
-        writer.write(request)
-        received = await reader.read()
+        yield reader, writer, state
         writer.close()
-        return received
+
+
+async def exchange(request):
+    """All that the server sends until it closes the connection."""
+    async with connected(slow_echo) as (reader, writer, _):
+        writer.write(request)
+        return await reader.read()
 
 
 def test_a_stalled_or_idle_connection_is_closed_but_a_slow_answer_is_awaited(monkeypatch):
@@ -39,12 +46,33 @@ def test_a_stalled_or_idle_connection_is_closed_but_a_slow_answer_is_awaited(mon
     assert b"\r\n\r\nhelloHTTP/1.1 200" in pipelined and pipelined.endswith(b"\r\n\r\nagain")
 
 
+@pytest.mark.parametrize("streamed", [False, True])
+def test_a_client_that_stops_reading_is_dropped(monkeypatch, streamed):
+    monkeypatch.setattr(protocol, "SILENT_SECONDS", 0.1)
+    response = StreamingResponse([bytes(2**20)] * 32) if streamed else PlainTextResponse(bytes(2**25))
+
+    async def received_after_a_stall():
+        async with connected(response) as (reader, writer, state):
+            writer.write(b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            await reader.readline()
+            while state.connections or state.tasks:  # which a shutdown waits for
+                await asyncio.sleep(0.02)
+            return len(await reader.read())
+
+    assert asyncio.run(received_after_a_stall()) < 2**25
+
+
 @pytest.mark.parametrize(
-    "sent",
-    [b"hello\r\n", b"GET /?%s HTTP/1.1\r\nHost: localhost\r\n\r\n" % (b"x" * 70_000), ENDLESS_HEADER],
-    ids=len,
+    ("sent", "status", "code"),
+    [
+        (b"hello\r\n", 400, "bad_request"),
+        (b"GET /?%s HTTP/1.1\r\nHost: localhost\r\n\r\n" % (b"x" * 70_000), 414, "url_too_long"),
+        (ENDLESS_HEADER, 431, "headers_too_long"),
+    ],
+    ids=["not HTTP", "URL", "headers"],
 )
-def test_what_cannot_be_parsed_gets_a_problem_too(sent):
+def test_what_cannot_be_parsed_gets_a_problem_too(sent, status, code):
     head, body = asyncio.run(exchange(sent)).split(b"\r\n\r\n")
-    assert head.startswith(b"HTTP/1.1 400") and b"application/problem+json" in head
-    assert json.loads(body)["code"] == "bad_request"
+    assert head.startswith(b"HTTP/1.1 %d" % status)
+    assert b"application/problem+json" in head and b"date: today" in head
+    assert json.loads(body)["code"] == code

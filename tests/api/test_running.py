@@ -15,7 +15,8 @@ from ridgebeam.api.metrics import Metrics
 from ridgebeam.api.server import serve
 from ridgebeam.errors import Unavailable
 from ridgebeam.settings import Settings
-from tests.api.sales import HOUSE, SALES, answer, begun, csv, fit, predictions, problem
+from ridgebeam.store.store import Store
+from tests.api.sales import HOUSE, SALES, answer, begun, csv, fit, predictions, problem, sales
 from tests.servers import Server
 
 PREDICT = "/predict?model=houses"
@@ -70,6 +71,22 @@ def test_a_port_in_use_is_reported_before_the_store_is_touched(small, tmp_path):
     with pytest.raises(Unavailable, match=r"port \d+: Address already in use\.$"):
         serve(Settings(port=small.settings["port"], store=tmp_path / "store"))
     assert not (tmp_path / "store").exists()
+
+
+@pytest.mark.parametrize(
+    ("headers", "versions"), [({}, 1), ({"Idempotency-Key": "again"}, 2)], ids=["", "key"]
+)
+def test_a_fit_whose_client_leaves_is_cancelled_unless_it_can_be_asked_for_again(small, headers, versions):
+    name = f"left{versions}"
+    fit(small, name, SALES)
+    headers = headers | {"X-Request-ID": name}
+    with Store(Settings(store=small.store)) as store, store.database.lock(name):  # an update waits for it
+        with pytest.raises(httpx.ReadTimeout):
+            small.http.post(f"/update?model={name}", content=csv(sales(9, 1)), headers=headers, timeout=1)
+        if versions == 1:
+            wait_for(lambda: '"error":"cancelled"' in small.log())
+    wait_for(lambda: f'"request_id":"{name}"' in small.log())
+    assert answer(small.http.get(f"/models/{name}/versions"))["total"] == versions
 
 
 def test_sigterm_finishes_the_requests_in_hand(small):

@@ -128,6 +128,10 @@ def test_predictions_stream_to_a_file(client):
         file = io.BytesIO()
         assert "missing_value" in client.predict_to(file, with_gaps(), format=form, model="sales")
         assert read(io.BytesIO(file.getvalue()))["prediction"].tolist() == pytest.approx(expected)
+        client.explain_to(file := io.BytesIO(), with_gaps(), format=form, model="sales")
+        assert read(io.BytesIO(file.getvalue()))["sqft_contribution"].tolist() == pytest.approx(
+            [row.contributions["sqft"] for row in client.explain(with_gaps(), model="sales").rows]
+        )
 
 
 def test_errors_carry_their_place(client, server, tmp_path):

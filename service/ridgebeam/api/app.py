@@ -32,20 +32,21 @@ from ridgebeam.settings import Settings
 def create_app(settings: Settings, metrics_folder: Path | None) -> Gate:
     do_without_pandas()
     operations = Operations(settings)
-    log, threads = Log(), ThreadPoolExecutor(settings.table_threads)
-    worker = Worker(settings, operations, Runner(operations.store), Metrics(metrics_folder), Heap(), threads)
+    log, runner, threads = Log(), Runner(operations.store), ThreadPoolExecutor(settings.table_threads)
+    worker = Worker(settings, operations, runner, log, Metrics(metrics_folder), Heap(), threads)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         with closing(log), operations, threadpool_limits(1), threads:
-            worker.runner.start()
+            runner.start()
             gc.freeze()  # or each full collection would pause to walk all the imported modules
+            gc.set_threshold(5000)  # more objects than the requests in hand usually hold
             host = f"[{settings.host}]" if ":" in settings.host else settings.host
             logging.getLogger("ridgebeam").info("Serving on http://%s:%d", host, settings.port)
             yield
-            worker.runner.stop()
+            runner.stop()
 
-    return Gate(create_routes(lifespan=lifespan), {"/predict": tables.predict}, worker, log)
+    return Gate(create_routes(lifespan=lifespan), tables.DIRECT | inference.DIRECT, worker)
 
 
 def create_routes(**extras: Any) -> FastAPI:

@@ -5,7 +5,8 @@ import os
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from itertools import accumulate
+from functools import cache
+from itertools import accumulate, count
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from ridgebeam.api.log import Entry
 
 _SERIES = np.dtype([("count", "f8"), ("name", "S120")])
-_MOST_SERIES = 2048
+_MOST_SERIES = 4096  # more than the routes can make, since a caller chooses no label
 _SECONDS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60, 600)
 _COUNTERS = {
     "requests": ("Requests answered.", ["method", "route", "status"]),
@@ -39,34 +40,23 @@ class Metrics:
             memory = mmap.mmap(-1, size)
         self._series = np.frombuffer(memory, _SERIES)
         self._counts = memoryview(memory).cast("d")[:: _SERIES.itemsize // 8]
-        self._places: dict[tuple[object, ...], int] = {}
+        self._free_places, self._place = count(), cache(self._add_series)
 
     def count(self, entry: Entry) -> None:
+        counts, place = self._counts, self._place
         route, seconds = entry.route or "other", entry.ms / 1000
-        self._add(
-            (
-                "requests",
-                entry.method if entry.route and entry.status != 405 else "other",
-                route,
-                entry.status,
-            ),
-            1,
-        )
-        self._add(("bucket", route, bisect_left(_SECONDS, seconds)), 1)
-        self._add(("seconds", route), seconds)
-        if entry.rows:
-            self._add(("rows", route), entry.rows)
+        method = entry.method if entry.route and entry.status != 405 else "other"
+        counts[place("requests", method, route, entry.status)] += 1
+        counts[place("bucket", route, bisect_left(_SECONDS, seconds))] += 1
+        counts[place("seconds", route)] += seconds
+        counts[place("rows", route)] += entry.rows
         for code in entry.warnings:
-            self._add(("warnings", code), 1)
+            counts[place("warnings", code)] += 1
 
-    def _add(self, series: tuple[object, ...], amount: float) -> None:
-        place = self._places.get(series)
-        if place is None:
-            if len(self._places) == _MOST_SERIES:
-                return
-            place = self._places[series] = len(self._places)
-            self._series["name"][place] = " ".join(map(str, series))
-        self._counts[place] += amount
+    def _add_series(self, *name: object) -> int:
+        place = next(self._free_places)
+        self._series["name"][place] = " ".join(map(str, name))
+        return place
 
     def families(self, jobs: Mapping[str, int]) -> Iterator[Metric]:
         maps = (
@@ -76,8 +66,8 @@ class Metrics:
         )
         totals: Counter[tuple[str, ...]] = Counter()
         for series in maps:
-            for count, name in series[series["count"] > 0].tolist():
-                totals[tuple(name.decode().split())] += count
+            for total, name in series[series["count"] > 0].tolist():
+                totals[tuple(name.decode().split())] += total
 
         counters = {
             kind: CounterMetricFamily(f"ridgebeam_{kind}", meaning, labels=labels)
@@ -93,6 +83,6 @@ class Metrics:
                     labels, list(zip([*map(str, _SECONDS), "+Inf"], counts, strict=True)), total
                 )
         queue = GaugeMetricFamily("ridgebeam_jobs", "Jobs in the store.", labels=["status"])
-        for status, count in jobs.items():
-            queue.add_metric([status], count)
+        for status, total in jobs.items():
+            queue.add_metric([status], total)
         yield from (*counters.values(), latency, queue)

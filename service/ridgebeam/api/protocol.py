@@ -1,6 +1,7 @@
 """uvicorn's handling of a connection, with the limits that it lacks and less work for each request."""
 
 from asyncio import AbstractEventLoop, Transport
+from http import HTTPStatus
 from typing import Any, cast
 
 from starlette.exceptions import HTTPException
@@ -10,6 +11,7 @@ from ridgebeam.api.responses import problem_response
 from ridgebeam.settings import MIB
 
 SILENT_SECONDS = 60
+_LONGEST_URL = 1 << 16  # that httptools parses
 
 
 class _JoinedWrites:
@@ -42,8 +44,9 @@ class _JoinedWrites:
 
 
 class Protocol(HttpToolsProtocol):
+    url = b""
     _active = False
-    _head_bytes = 0
+    _head_bytes = _unsent_bytes = 0
 
     def connection_made(self, transport: Transport) -> None:  # type: ignore[override]
         super().connection_made(cast(Transport, _JoinedWrites(transport, self.loop)))
@@ -59,7 +62,7 @@ class Protocol(HttpToolsProtocol):
         in_head = not self.cycle or self.cycle.scope is not self.scope
         self._head_bytes = self._head_bytes + len(data) if in_head else 0
         if self._head_bytes > MIB:
-            self.send_400_response("The headers are too long.")
+            self._refuse(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE)
 
     def on_response_complete(self) -> None:
         self._active = True
@@ -68,22 +71,27 @@ class Protocol(HttpToolsProtocol):
         elif not self.transport.is_closing():
             self.flow.resume_reading()  # and no timer for each request, since the connection has one
 
-    def _close_if_silent(self) -> None:
-        """It is idle, or its request has stalled and would keep its place and hold up a shutdown."""
-        cycle = self.cycle
-        clients_turn = (
-            not cycle or cycle.response_complete or (cycle.more_body and not cycle.response_started)
-        )
-        if clients_turn and not (self._active or self.flow.read_paused):
-            self.transport.close()
-        self._active = False
-        self._watch = self.loop.call_later(SILENT_SECONDS, self._close_if_silent)
+    def resume_writing(self) -> None:
+        self._active = True
+        super().resume_writing()
 
     def send_400_response(self, msg: str) -> None:
-        detail = f"{msg} A URL may have 64 KiB: long options can go in the body."
-        _, response = problem_response(HTTPException(400, detail), "")
-        headers = [b"%s: %s" % header for header in response.raw_headers]
-        self.transport.write(
-            b"\r\n".join([b"HTTP/1.1 400 Bad Request", b"connection: close", *headers, b"", response.body])
-        )
+        self._refuse(HTTPStatus.BAD_REQUEST)
+
+    def _close_if_silent(self) -> None:
+        """It is idle, or has stalled in sending or in reading, and would hold up a shutdown."""
+        cycle, unsent = self.cycle, self.transport.get_write_buffer_size()
+        awaited = not cycle or cycle.response_complete or (cycle.more_body and not cycle.response_started)
+        clients_turn = unsent or (awaited and not self.flow.read_paused)
+        if clients_turn and not self._active and unsent == self._unsent_bytes:
+            self.transport.abort()  # since `close` would wait to send the rest
+        self._active, self._unsent_bytes = False, unsent
+        self._watch = self.loop.call_later(SILENT_SECONDS, self._close_if_silent)
+
+    def _refuse(self, status: HTTPStatus) -> None:
+        status = HTTPStatus(414) if len(self.url) >= _LONGEST_URL else status
+        _, response = problem_response(HTTPException(status.value), "")
+        headers = [*self.server_state.default_headers, (b"connection", b"close"), *response.raw_headers]
+        lines = [f"HTTP/1.1 {status.value} {status.phrase}".encode(), *map(b": ".join, headers)]
+        self.transport.write(b"\r\n".join([*lines, b"", response.body]))
         self.transport.close()

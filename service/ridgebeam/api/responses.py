@@ -2,39 +2,72 @@
 
 import json
 from collections.abc import Mapping
-from http import HTTPStatus
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import msgspec
+from python_multipart.multipart import parse_options_header
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
 from ridgebeam.errors import InvalidInput, RidgebeamError, Unavailable
 from ridgebeam.operations.streaming import JSON as JSON
+from ridgebeam.tables.writing import ARROW, ARROW_FILE, CSV
 
+TABLE_TYPES = CSV, ARROW, ARROW_FILE
 OCTETS = "application/octet-stream"
 PROBLEM = "application/problem+json"
 _RETRY = {"Retry-After": "1"}
 _ERROR_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: _RETRY, 503: _RETRY}
-_ROUTING_DETAILS = {404: "There is no such route. /docs lists them.", 405: "The route takes another method."}
+_HTTP_PROBLEMS = {
+    400: ("bad_request", "The request is not valid HTTP."),
+    404: ("not_found", "There is no such route. /docs lists them."),
+    405: ("method_not_allowed", "The route takes another method."),
+    414: ("url_too_long", "The URL is over 64 KiB. Long options can go in the body."),
+    431: ("headers_too_long", "The headers are over 1 MiB."),
+}
 
 
-def json_response(answer: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(msgspec.json.encode(answer), status, headers, JSON)
+class JsonResponse(Response):
+    def __init__(self, answer: object, status_code: int = 200) -> None:
+        """Starlette's own constructor would take as long as a prediction."""
+        self.status_code, self.background = status_code, None
+        self.body = body = msgspec.json.encode(answer)
+        self.raw_headers = [(b"content-length", b"%d" % len(body)), (b"content-type", b"application/json")]
+
+    def at(self, location: str) -> Response:
+        self.headers["Location"] = location
+        return self
 
 
 def created_response(card: Mapping[str, Any]) -> Response:
-    return json_response(card, 201, {"Location": f"/models/{card['model']}@{card['version']}"})
+    return JsonResponse(card, 201).at(f"/models/{card['model']}@{card['version']}")
+
+
+@lru_cache(maxsize=64)
+def negotiate(accept: bytes) -> str:
+    """The form of answer that `Accept` ranks highest, by RFC 9110. JSON, where it allows none of them."""
+    qualities = {}
+    for name, parameters in map(parse_options_header, accept.lower().split(b",")):
+        with suppress(ValueError):
+            qualities[name.decode()] = float(parameters.get(b"q", 1))
+
+    def rank(form: str) -> tuple[float, bool]:
+        ranges = form, form.partition("/")[0] + "/*", "*/*"
+        quality = next((qualities[name] for name in ranges if name in qualities), 0)
+        return quality, quality > 0 and form in qualities
+
+    return max(JSON, *TABLE_TYPES, key=rank)
 
 
 def _as_problem(error: Exception) -> dict[str, Any]:
     if isinstance(error, RidgebeamError):
         return error.problem()
     if isinstance(error, HTTPException):
-        status = HTTPStatus(error.status_code)
-        routing = RidgebeamError(status.name.lower(), _ROUTING_DETAILS.get(status, error.detail))
-        return routing.problem() | {"status": status.value}
+        code, detail = _HTTP_PROBLEMS.get(error.status_code, ("bad_request", error.detail))
+        return RidgebeamError(code, detail).problem() | {"status": error.status_code}
     if isinstance(error, ClientDisconnect):
         return InvalidInput("incomplete_body", "The connection closed before the body ended.").problem()
     if isinstance(error, MemoryError):
@@ -48,6 +81,7 @@ def _as_problem(error: Exception) -> dict[str, Any]:
 def problem_response(error: Exception, path: str) -> tuple[str, Response]:
     """The error's code, and its answer."""
     problem = _as_problem(error)
+    problem["type"] = f"urn:ridgebeam:problem:{problem['code']}"  # with none, the title would be the status's
     if path.startswith("/v2"):
         problem["error"] = problem["detail"]  # where the Open Inference Protocol has it
     status = problem["status"]

@@ -32,6 +32,10 @@ class Tensor(Struct, omit_defaults=True):
     parameters: Parameters = None
     data: Raw = None  # type: ignore[assignment]  # msgspec has no optional Raw
 
+    @property
+    def width(self) -> int:
+        return self.shape[1] if len(self.shape) == 2 else 1
+
 
 class RequestedOutput(Struct):
     name: str
@@ -100,12 +104,11 @@ def _decoding() -> Iterator[None]:
         raise InvalidInput("invalid_request", f"This is no inference request: {str(error)[:200]}.") from None
 
 
-def as_table(
-    inputs: Sequence[Tensor], binary: memoryview, layouts: Sequence[list[str]], limits: Limits
-) -> object:
-    """Each tensor is a column, or a lone one is the whole table, with the columns of one of `layouts`."""
-    first, by_name = inputs[0], {tensor.name: tensor for tensor in inputs}
-    width = math.prod(first.shape[1:])
+def as_table(inputs: Sequence[Tensor], binary: memoryview, card: Mapping[str, Any], limits: Limits) -> object:
+    """Each tensor is a column, or a lone one holds the model's inputs or all the columns but its target."""
+    first, by_name, width = inputs[0], {tensor.name: tensor for tensor in inputs}, inputs[0].width
+    columns = [c for c in card["columns"] if c["name"] != card["target"]] if len(inputs) == 1 else []
+    layouts = [c["name"] for c in columns if c["used"]], [c["name"] for c in columns]
     if len(inputs) == 1 and (width != 1 or len(layouts[0]) == 1):
         names = next((names for names in layouts if len(names) == width), None)
         if names is None:
@@ -113,7 +116,7 @@ def as_table(
         (flat,) = _elements(inputs, binary)
         return {name: flat[place::width] for place, name in enumerate(names)}
     for tensor in inputs:
-        if by_name[tensor.name] is not tensor or math.prod(tensor.shape[1:]) != 1:
+        if by_name[tensor.name] is not tensor or tensor.width != 1:
             raise _invalid("among several tensors, each is one column with a name of its own.", tensor.name)
     if binary or not all(_FLAT_ARRAY.match(tensor.data or b"") for tensor in inputs):
         return dict(zip(by_name, _elements(inputs, binary), strict=True))

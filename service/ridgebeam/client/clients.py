@@ -86,6 +86,7 @@ class Client:
     predict_to = _blocking(Routes.predict_to)
     evaluate = _blocking(Routes.evaluate)
     explain = _blocking(Routes.explain)
+    explain_to = _blocking(Routes.explain_to)
     comparables = _blocking(Routes.comparables)
     columns = _blocking(Routes.columns)
     infer = _blocking(Routes.infer)

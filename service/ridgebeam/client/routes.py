@@ -42,6 +42,7 @@ from ridgebeam.schemas.registry import (
 )
 
 A = TypeVar("A", bound=Answer)
+Format = Literal["csv", "arrow"]
 Progress = Callable[[float, str], object]
 JSON = {"Content-Type": "application/json"}
 RETRIES_WHILE_WAITING = 12  # about 40 seconds, which outlasts a restart of the server
@@ -103,12 +104,10 @@ class Routes:
         return _read(Predictions, await self._post("/predict", table, PredictOptions.parse(options)))
 
     async def predict_to(
-        self, /, file: IO[bytes], table: Any, *, format: Literal["csv", "arrow"] = "csv", **options: Any
+        self, /, file: IO[bytes], table: Any, *, format: Format = "csv", **options: Any
     ) -> list[str]:
         """Stream predictions into a binary file, and return the codes of the warnings."""
-        accept = {"Accept": {"csv": "text/csv", "arrow": ARROW}[format]}
-        response = await self._post("/predict", table, PredictOptions.parse(options), accept, file.write)
-        return list(filter(None, response.headers.get_list("Ridgebeam-Warnings", split_commas=True)))
+        return await self._stream("/predict", table, PredictOptions.parse(options), format, file)
 
     async def evaluate(self, /, table: Any, y: Any = None, **options: Any) -> Evaluation:
         """Score a model on labelled rows."""
@@ -118,6 +117,12 @@ class Routes:
     async def explain(self, /, table: Any, **options: Any) -> Explanation:
         """Each prediction, split over the columns."""
         return _read(Explanation, await self._post("/explain", table, ExplainOptions.parse(options)))
+
+    async def explain_to(
+        self, /, file: IO[bytes], table: Any, *, format: Format = "csv", **options: Any
+    ) -> list[str]:
+        """As `predict_to`, with a column for each contribution."""
+        return await self._stream("/explain", table, ExplainOptions.parse(options), format, file)
 
     async def comparables(self, /, table: Any, **options: Any) -> Comparables:
         """The most similar training rows, from a model fitted with keep_rows=True."""
@@ -203,6 +208,13 @@ class Routes:
 
     async def _page(self, kind: type[A], path: str, page: dict[str, int]) -> A:
         return _read(kind, await self._wire.exchange("GET", path, query=as_query(PageOptions.parse(page))))
+
+    async def _stream(
+        self, path: str, table: Any, options: Options, form: Format, file: IO[bytes]
+    ) -> list[str]:
+        accept = {"Accept": {"csv": "text/csv", "arrow": ARROW}[form]}
+        response = await self._post(path, table, options, accept, file.write)
+        return list(filter(None, response.headers.get_list("Ridgebeam-Warnings", split_commas=True)))
 
     async def _post(
         self,

@@ -29,7 +29,7 @@ from ridgebeam.tables.table import Table
 _LARGEST_LOG = 700.0  # its exponential is still finite
 
 
-class Scored(NamedTuple):
+class Scored(msgspec.Struct):
     """A batch of rows with the rule's output for each: NaN for a row that was skipped."""
 
     values: Floats
@@ -59,11 +59,6 @@ class Model(msgspec.Struct, frozen=True, dict=True):
     def heading(self) -> dict[str, Any]:
         return {"model": self.card["model"], "version": self.card["version"]}
 
-    @property
-    def slow(self) -> bool:
-        """Whether even one row takes long enough to hold up other requests."""
-        return isinstance(self.rule, Neighbours)
-
     @cached_property
     def reader(self) -> Reader:
         return Reader(self.space.columns, self.defaults)
@@ -77,7 +72,7 @@ class Model(msgspec.Struct, frozen=True, dict=True):
         self, table: Table, first_row: int = 0, allow_missing: bool = False, skip_bad: bool = False
     ) -> Scored:
         rows = self.reader.read(table, allow_missing=allow_missing, skip_bad=skip_bad)
-        values, (low, high) = rows.values, self.space.usual_range
+        values, (low, high) = rows.values, self._usual_range
         usual = np.count_nonzero((values >= low) & (values <= high)) == values.size
         if usual and not rows.problems and not self._has_domain:
             inputs = Inputs(values, None)
@@ -94,10 +89,16 @@ class Model(msgspec.Struct, frozen=True, dict=True):
             if not skip_bad:
                 raise problems[-1]
         outputs[skipped] = np.nan
-        warnings = [] if usual else input_notices(self.space, values, ~skipped, first_row)
+        warnings = [] if usual else input_notices(self.space, table, values, ~skipped, first_row)
         return Scored(
             values, inputs, outputs, warnings, sorted(problems, key=lambda problem: problem.row or 0)
         )
+
+    @cached_property
+    def _usual_range(self) -> tuple[Floats, Floats]:
+        """Each as a row, so that NumPy has nothing to broadcast for a lone one."""
+        low, high = self.space.usual_range
+        return low[None], high[None]
 
     @cached_property
     def _has_domain(self) -> bool:
@@ -130,28 +131,32 @@ class Model(msgspec.Struct, frozen=True, dict=True):
         low, high = self.calibration.bounds(scored.outputs, self.space.strangeness(scored.inputs), level)
         return self.in_target_units(low, "median"), self.in_target_units(high, "median")
 
-    def predict_batches(self, table: Table, options: PredictOptions) -> Iterator[Prediction]:
+    def score_batches(self, table: Table, options: ExplainOptions) -> Iterator[tuple[Scored, Prediction]]:
         first_row = 0
         for batch in table.batches():
-            yield (prediction := self._predict_batch(batch, first_row, options))
-            first_row += len(prediction.values)
+            scored = self.score(batch, first_row, options.allow_missing, options.on_error == "skip")
+            yield scored, self._predict(scored, batch, first_row, options)
+            first_row += len(scored.outputs)
+
+    def predict_batches(self, table: Table, options: PredictOptions) -> Iterator[Prediction]:
+        return (prediction for _, prediction in self.score_batches(table, options))
 
     def predict(self, table: Table, options: PredictOptions) -> Prediction:
-        if table.held:
-            return self._predict_batch(table, 0, options)
-        return Prediction.join(list(self.predict_batches(table, options)))
+        if not table.held:
+            return Prediction.join(list(self.predict_batches(table, options)))
+        scored = self.score(table, 0, options.allow_missing, options.on_error == "skip")
+        return self._predict(scored, table, 0, options)
 
-    def _predict_batch(self, table: Table, first_row: int, options: PredictOptions) -> Prediction:
-        skip = options.on_error == "skip"
-        scored = self.score(table, first_row, options.allow_missing, skip)
+    def _predict(self, scored: Scored, table: Table, first_row: int, options: ExplainOptions) -> Prediction:
         values: Floats | list[str | None] = self.in_target_units(scored.outputs, options.estimate)
         if self.target.type == "category":
             values = [
                 None if code != code else self.target.levels[int(code)] for code in scored.outputs.tolist()
             ]
-        lower, upper = self.bounds(scored, options.interval) if options.interval else (None, None)
+        level = getattr(options, "interval", None)  # an explanation has none
+        lower, upper = self.bounds(scored, level) if level else (None, None)
         ids = None if options.id is None else table.cells(options.id)
-        errors = scored.problems if skip else None
+        errors = scored.problems if options.on_error == "skip" else None
         scored.warnings.extend(table.whole().warnings)
         return Prediction(
             self.heading, values, lower, upper, options.id, ids, errors, scored.warnings, first_row

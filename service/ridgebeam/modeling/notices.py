@@ -1,15 +1,19 @@
 """Warnings, as they appear on a card or beside an answer."""
 
 from collections.abc import Iterable
+from difflib import get_close_matches
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from ridgebeam.core.arrays import Flags, Floats, Ints
 from ridgebeam.features.inputs import InputSpace
+from ridgebeam.tables.table import Table, quoted
 
 Notice = dict[str, Any]
 LISTED_ROWS = 100
+_MOST_LEVELS_COMPARED = 500  # more would hold up a small request
 
 
 def notice(code: str, message: str, rows: Ints | None = None, **more: Any) -> Notice:
@@ -35,27 +39,37 @@ def merge_notices(notices: Iterable[Notice]) -> list[Notice]:
     return list(merged.values())
 
 
-def input_notices(space: InputSpace, values: Floats, answered: Flags, first_row: int) -> list[Notice]:
+def input_notices(
+    space: InputSpace, table: Table, values: Floats, answered: Flags, first_row: int
+) -> list[Notice]:
     """For cells that are missing, unseen, or far outside the training range."""
     low, high = space.usual_range
-    missing, unusual = (
-        np.isnan(values) & answered[:, None],
-        ((values < low) | (values > high)) & answered[:, None],
-    )
+    missing = np.isnan(values) & answered[:, None]
+    unusual = ((values < low) | (values > high)) & answered[:, None]
     notices = []
     for at in np.flatnonzero((missing | unusual).any(axis=0)).tolist():
-        name, category = space.columns[at].name, space.columns[at].type == "category"
-        kinds = [
-            (missing, "missing_value", f"{name!r} is missing, and was filled in as in training."),
-            (
-                unusual,
-                "unseen_category",
-                f"{name!r} has a level that training never saw; the average one was used.",
-            )
-            if category
-            else (unusual, "extrapolation", f"{name!r} is far outside the range seen in training."),
-        ]
-        for cells, code, message in kinds:
-            if len(rows := np.flatnonzero(cells[:, at])):
-                notices.append(notice(code, message, first_row + rows, column=name))
+        column, name = space.columns[at], space.columns[at].name
+        if len(rows := missing[:, at].nonzero()[0]):
+            message = f"{name!r} is missing, and was filled in as in training."
+            notices.append(notice("missing_value", message, first_row + rows, column=name))
+        if not len(rows := unusual[:, at].nonzero()[0]):
+            continue
+        if column.type == "category":
+            level = table.cell(int(rows[0]), name)
+            unseen = f"a level that training never saw: {quoted(level)} in row {first_row + rows[0]}"
+            message = f"{name!r} has {unseen}. The average level was used.{_hint(column.levels, level[:80])}"
+            notices.append(notice("unseen_category", message, first_row + rows, column=name))
+        else:
+            message = f"{name!r} is far outside the range seen in training."
+            notices.append(notice("extrapolation", message, first_row + rows, column=name))
     return notices
+
+
+@lru_cache(maxsize=256)
+def _hint(levels: tuple[str, ...], level: str) -> str:
+    """A number near another, such as a postcode, is no misspelling of it."""
+    if len(levels) > _MOST_LEVELS_COMPARED or not any(map(str.isalpha, level)):
+        return ""
+    known = {name[:80].casefold(): name for name in levels}
+    near = get_close_matches(level.casefold(), known, 1)
+    return f" Did you mean {quoted(known[near[0]])}?" if near else ""

@@ -1,8 +1,9 @@
-"""Predictions, and the shapes in which they are answered."""
+"""Predictions and their explanations, and the shapes in which they are answered."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
@@ -11,11 +12,7 @@ from ridgebeam.errors import RidgebeamError
 from ridgebeam.modeling.notices import Notice, merge_notices
 
 
-def listed_ids(ids: "pa.Array[Any]") -> list[Any]:
-    return (ids.cast(pa.string()) if pa.types.is_temporal(ids.type) else ids).to_pylist()
-
-
-class Prediction(NamedTuple):
+class Prediction(msgspec.Struct):
     heading: dict[str, Any]  # the model's name and version
     values: Floats | list[str | None]  # NaN, or None among labels, for a skipped row
     lower: Floats | None
@@ -37,14 +34,14 @@ class Prediction(NamedTuple):
             return None if pieces[0] is None else pa.concat_arrays(pieces)
 
         fields = {field: joined(field) for field in ("values", "lower", "upper", "ids", "errors")}
-        return batches[0]._replace(**fields, warnings=merge_notices(joined("warnings")))
+        return msgspec.structs.replace(batches[0], **fields, warnings=merge_notices(joined("warnings")))
 
     def answer(self) -> dict[str, Any]:
         answer = {**self.heading, "predictions": self._listed(self.values)}
         if self.lower is not None and self.upper is not None:
             answer["lower"], answer["upper"] = self._listed(self.lower), self._listed(self.upper)
-        if self.ids is not None:
-            answer["ids"] = listed_ids(self.ids)
+        if (ids := self.ids) is not None:
+            answer["ids"] = (ids.cast(pa.string()) if pa.types.is_temporal(ids.type) else ids).to_pylist()
         if self.errors is not None:
             answer["errors"] = [error.problem() for error in self.errors]
         answer["warnings"] = self.warnings
@@ -58,12 +55,35 @@ class Prediction(NamedTuple):
 
     def columns(self) -> dict[str, Any]:
         """As a table. The id comes first, under its own name unless one of ours has it."""
-        columns: dict[str, Any] = {"prediction": self.values}
-        if self.lower is not None:
-            columns |= {"lower": self.lower, "upper": self.upper}
+        columns: dict[str, Any] = self._figures()
         if self.errors is not None:
             reasons = {error.row: error.detail for error in self.errors}
             columns["error"] = [reasons.get(self.first_row + row) for row in range(len(self.values))]
         if self.id_name is None:
             return columns
         return {"id" if self.id_name in columns else self.id_name: self.ids, **columns}
+
+    def _figures(self) -> dict[str, Any]:
+        bounds = {} if self.lower is None else {"lower": self.lower, "upper": self.upper}
+        return {"prediction": self.values, **bounds}
+
+
+class Explanation(Prediction):
+    scale: str
+    baseline: float
+    names: list[str]
+    contributions: Floats  # (rows, names); NaN for a skipped row
+
+    def answer(self) -> dict[str, Any]:
+        answer, names = super().answer(), self.names
+        rows = [
+            {"prediction": value, "contributions": None if value is None else dict(zip(names, parts))}  # noqa: B905
+            for value, parts in zip(answer.pop("predictions"), self.contributions.tolist(), strict=True)
+        ]
+        return {**self.heading, "scale": self.scale, "baseline": self.baseline, "rows": rows, **answer}
+
+    def _figures(self) -> dict[str, Any]:
+        rows = len(self.values)
+        shared = {"scale": pa.repeat(self.scale, rows), "baseline": np.full(rows, self.baseline)}
+        parts = zip(self.names, self.contributions.T, strict=True)
+        return super()._figures() | shared | {f"{name}_contribution": own for name, own in parts}

@@ -1,19 +1,22 @@
 """Why a row gets its prediction: each column's contribution, and the most similar training rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from msgspec.structs import astuple
 
-from ridgebeam.core.arrays import Floats
+from ridgebeam.core.arrays import Floats, Ints
 from ridgebeam.core.neighbours import nearest
 from ridgebeam.errors import InvalidInput, TooLarge
 from ridgebeam.features.block import Inputs
 from ridgebeam.features.inputs import InputSpace
 from ridgebeam.modeling.kept import KeptRows
-from ridgebeam.modeling.prediction import listed_ids
+from ridgebeam.modeling.prediction import Explanation
 from ridgebeam.modeling.rules import Linear, Rule
 from ridgebeam.schemas.options import ComparablesOptions, ExplainOptions
+from ridgebeam.tables.column import Column
 from ridgebeam.tables.table import Table
 
 if TYPE_CHECKING:
@@ -25,57 +28,57 @@ Similarity = tuple[Callable[[Inputs], Floats], Floats]  # a way to place rows, a
 
 
 def explain(model: "Model", table: Table, options: ExplainOptions) -> dict[str, Any]:
+    explanation = next(explain_batches(model, table, options))
+    if not table.held or explanation.contributions.size > _MOST_ANSWER_CELLS:
+        raise _too_large("Ask for CSV or Arrow, or send fewer rows at a time.")
+    return explanation.answer()
+
+
+def explain_batches(model: "Model", table: Table, options: ExplainOptions) -> Iterator[Explanation]:
     if not isinstance(model.rule, Linear):
         raise InvalidInput(
             "cannot_explain", "A knn model has no weights to split. /comparables shows its neighbours."
         )
-    _check_size(table, len(model.space.columns))
-    scored = model.score(table, 0, options.allow_missing, options.on_error == "skip")
-    with np.errstate(all="ignore"):
-        parts = model.rule.contributions(scored.inputs).tolist()
-    names = [column.name for column in model.space.columns]
-    rows: list[dict[str, Any]] = [
-        {"prediction": prediction, "contributions": dict(zip(names, own, strict=True))}
-        for prediction, own in zip(
-            model.in_target_units(scored.outputs, options.estimate).tolist(), parts, strict=True
-        )
-    ]
-    for problem in scored.problems:
-        rows[problem.row or 0] = {"prediction": None, "contributions": None}
+    scale, names = "log" if model.log else "linear", [column.name for column in model.space.columns]
     baseline = model.rule.baseline + model.log_offset(options.estimate)
-    answer = {**model.heading, "scale": "log" if model.log else "linear", "baseline": baseline, "rows": rows}
-    if options.id is not None:
-        answer["ids"] = listed_ids(table.cells(options.id))
-    if options.on_error == "skip":
-        answer["errors"] = [problem.problem() for problem in scored.problems]
-    return answer | {"warnings": [*table.warnings, *scored.warnings]}
+    for scored, prediction in model.score_batches(table, options):
+        with np.errstate(all="ignore"):
+            parts = model.rule.contributions(scored.inputs)
+        parts[np.isnan(scored.outputs)] = np.nan
+        yield Explanation(*astuple(prediction), scale, baseline, names, parts)  # type: ignore[call-arg]
 
 
 def comparables(model: "Model", table: Table, options: ComparablesOptions) -> dict[str, Any]:
     if (kept := model.kept) is None:
         raise InvalidInput("rows_not_kept", "This model holds no training rows. Fit it with keep_rows=true.")
     columns, k = [*model.space.columns, model.target], min(options.k, len(kept.target))
-    _check_size(table, k * len(columns))
-    scored = model.score(table, 0, options.allow_missing)
+    scored = model.score(table, 0, options.allow_missing) if table.held else None
+    if scored is None or len(scored.outputs) * k * len(columns) > _MOST_ANSWER_CELLS:
+        raise _too_large("Send fewer rows at a time.")
     place, points = model.similarity
     with np.errstate(all="ignore"):
         found, distances = nearest(points, np.nan_to_num(place(scored.inputs)), k)
 
-    def shown(row: int) -> dict[str, Any]:
-        cells = zip(columns, [*kept.values[row].tolist(), float(kept.target[row])], strict=True)
-        ids = {name: own[row] for name, own in kept.notes.items()}
-        return ids | {column.name: column.show(cell) for column, cell in cells}
-
-    sales = {row: shown(row) for row in np.unique(found).tolist()}
+    chosen, places = np.unique(found, return_inverse=True)
+    sales = _shown(kept, columns, chosen)
     rows = [
         {
             "comparables": [
                 {"distance": distance, "row": sales[row]} for row, distance in zip(*own, strict=True)
             ]
         }
-        for own in zip(found.tolist(), distances.tolist(), strict=True)
+        for own in zip(places.reshape(found.shape).tolist(), distances.tolist(), strict=True)
     ]
     return {**model.heading, "rows": rows, "warnings": [*table.warnings, *scored.warnings]}
+
+
+def _shown(kept: KeptRows, columns: list[Column], rows: Ints) -> list[dict[str, Any]]:
+    """Kept rows as a user would write them."""
+    cells: dict[str, Any] = {name: [own[row] for row in rows.tolist()] for name, own in kept.notes.items()}
+    for column, own in zip(columns, [*kept.values[rows].T, kept.target[rows]], strict=True):
+        plain = column.type == "number" and np.isfinite(own).all()
+        cells[column.name] = own.tolist() if plain else map(cache(column.show), own.tolist())
+    return [dict(zip(cells, row, strict=True)) for row in zip(*cells.values(), strict=True)]
 
 
 def similarity(rule: Rule, space: InputSpace, kept: KeptRows) -> Similarity:
@@ -110,9 +113,5 @@ def similarity(rule: Rule, space: InputSpace, kept: KeptRows) -> Similarity:
     return place, place(training)
 
 
-def _check_size(table: Table, cells_in_row: int) -> None:
-    if not table.held or table.rows * cells_in_row > _MOST_ANSWER_CELLS:
-        raise TooLarge(
-            "answer_too_large",
-            f"The answer would pass {_MOST_ANSWER_CELLS:,} values. Send fewer rows at a time.",
-        )
+def _too_large(remedy: str) -> TooLarge:
+    return TooLarge("answer_too_large", f"The answer would pass {_MOST_ANSWER_CELLS:,} values. {remedy}")

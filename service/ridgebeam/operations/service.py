@@ -1,7 +1,7 @@
 """A method for each route's work. `source` is a table in any form, and `given` its options as written."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -14,7 +14,9 @@ from ridgebeam.jobs.work import Kind as Training
 from ridgebeam.jobs.work import Progress, Work
 from ridgebeam.modeling import storage
 from ridgebeam.modeling.model import Model, Trained
-from ridgebeam.operations.streaming import JSON, Written, write_at_once, write_in_batches
+from ridgebeam.modeling.reasons import explain_batches
+from ridgebeam.modeling.rules import Linear
+from ridgebeam.operations.streaming import JSON, Written, write
 from ridgebeam.schemas.columns import ColumnsOptions
 from ridgebeam.schemas.merging import Kind, merge_options
 from ridgebeam.schemas.options import (
@@ -45,13 +47,18 @@ class AliasOptions(Options):
     version: int = Field(ge=1, lt=2**31, description="The version that the alias is to mean.")
 
 
+def predict_options(query: Given, body: Given) -> PredictOptions:
+    """Of plain data. A client sends the same options again and again, so they are checked once."""
+    return _predict_options(msgspec.json.encode((query, body)))
+
+
 @lru_cache(maxsize=256)
 def _predict_options(written: bytes) -> PredictOptions:
     return merge_options(PredictOptions, *msgspec.json.decode(written))
 
 
 class Operations(AbstractContextManager["Operations"]):
-    """Every method may block, except `predict_at_once`."""
+    """Every method may block, except `predict_at_once` and `quick_model`."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings, self.store = settings, Store(settings)
@@ -76,9 +83,9 @@ class Operations(AbstractContextManager["Operations"]):
     def predict_at_once(self, body: bytes, given: Given) -> Answer | None:
         """For a little JSON. None where the model would have to be loaded, or is slow."""
         table = open_table(body, given, self.settings)
-        options = _predict_options(msgspec.json.encode((given, table.options)))
-        model = self.store.cached(options.model)
-        return None if model is None or model.slow else model.predict(table, options).answer()
+        options = predict_options(given, table.options)
+        model = self.quick_model(options.model)
+        return model.predict(table, options).answer() if model else None
 
     @contextmanager
     def predict_table(
@@ -86,17 +93,17 @@ class Operations(AbstractContextManager["Operations"]):
     ) -> Iterator[Written]:
         """The answer as JSON, CSV or Arrow, for a table of any size."""
         table, options = self._open(PredictOptions, source, given, content_type)
-        model = self.model(options.model)
-        written = Written(model.heading | {"warnings": []})
-        with ExitStack() as files:
-            if table.held:
-                write_at_once(written, model.predict(table, options), media_type)
-            else:
-                batches = model.predict_batches(table, options)
-                write_in_batches(
-                    written, batches, media_type, lambda: files.enter_context(self.store.spool())
-                )
-            yield written
+        batches = self.model(options.model).predict_batches(table, options)
+        yield from write(batches, media_type, None if table.held else self.store.spool)
+
+    @contextmanager
+    def explain_table(
+        self, source: Any, given: Given, media_type: str, content_type: str | None = None
+    ) -> Iterator[Written]:
+        """The answer as CSV or Arrow, for a table of any size."""
+        table, options = self._open(ExplainOptions, source, given, content_type)
+        batches = explain_batches(self.model(options.model), table, options)
+        yield from write(batches, media_type, None if table.held else self.store.spool)
 
     def evaluate(self, source: Any, given: Given, content_type: str | None = None) -> Answer:
         table, options = self._open(EvaluateOptions, source, given, content_type)
@@ -125,6 +132,11 @@ class Operations(AbstractContextManager["Operations"]):
 
     def model(self, reference: str) -> Model:
         return self.store.cached(reference) or self.store.model(reference)
+
+    def quick_model(self, reference: str) -> Model | None:
+        """The model, if it is loaded and a few rows would not hold up other requests."""
+        model = self.store.cached(reference)
+        return model if model and isinstance(model.rule, Linear) else None
 
     def models(self, given: Given) -> Answer:
         return self.store.catalog.models(PageOptions.parse(given))

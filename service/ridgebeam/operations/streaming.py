@@ -3,6 +3,7 @@ a bad last row is still an error, not an answer that breaks off."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack
 from functools import partial
 from itertools import chain
 from typing import IO, Any
@@ -12,47 +13,53 @@ import msgspec
 from ridgebeam.modeling.notices import merge_notices
 from ridgebeam.modeling.prediction import Prediction
 from ridgebeam.settings import MIB
-from ridgebeam.tables.writing import write_batches, write_table
+from ridgebeam.tables.writing import write_batches
 
 JSON = "application/json"
+Spool = Callable[[], AbstractContextManager[IO[bytes]]]
 
 
 class Written(msgspec.Struct):
     summary: dict[str, Any]  # model, version and warnings
     rows: int = 0
-    chunks: Iterable[bytes] = ()
+    chunks: Iterable[bytes] = ()  # a list, unless they are read from files
 
 
-def write_at_once(written: Written, prediction: Prediction, media_type: str) -> None:
-    _count(written, prediction)
-    as_json = media_type == JSON
-    written.chunks = [
-        msgspec.json.encode(prediction.answer()) if as_json else write_table(prediction.columns(), media_type)
-    ]
-
-
-def write_in_batches(
-    written: Written, batches: Iterable[Prediction], media_type: str, spool: Callable[[], IO[bytes]]
-) -> None:
+def write(batches: Iterable[Prediction], media_type: str, spool: Spool | None) -> Iterator[Written]:
+    """Yields once, and then removes its files. With no `spool`, there is one batch and it stays in memory."""
+    written = Written({})
     predictions = (_count(written, batch) for batch in batches)
-    if media_type != JSON:
-        file = spool()
-        file.writelines(write_batches((batch.columns() for batch in predictions), media_type))
-        written.chunks = _read_back(file)
-        return
-    lists: dict[str, IO[bytes]] = defaultdict(spool)
+    with ExitStack() as files:
+        if media_type != JSON:
+            chunks = write_batches((batch.columns() for batch in predictions), media_type)
+            if spool:
+                (file := files.enter_context(spool())).writelines(chunks)
+            written.chunks = _read_back(file) if spool else list(chunks)
+        elif spool:
+            written.chunks = _json_in_files(written, predictions, lambda: files.enter_context(spool()))
+        else:
+            written.chunks = [msgspec.json.encode(batch.answer()) for batch in predictions]
+        yield written
+
+
+def _json_in_files(
+    written: Written, predictions: Iterable[Prediction], new_file: Callable[[], IO[bytes]]
+) -> Iterator[bytes]:
+    """Each of the answer's lists grows in a file of its own."""
+    lists: dict[str, IO[bytes]] = defaultdict(new_file)
     for batch in predictions:
         for name, items in batch.answer().items():
             if name not in written.summary and items is not None:
                 file = lists[name]
                 file.writelines([b"," if items and file.tell() else b"", msgspec.json.encode(items)[1:-1]])
     members = [chain([f',"{name}":['.encode()], _read_back(file), [b"]"]) for name, file in lists.items()]
-    written.chunks = chain([msgspec.json.encode(written.summary)[:-1]], *members, [b"}"])
+    return chain([msgspec.json.encode(written.summary)[:-1]], *members, [b"}"])
 
 
 def _count(written: Written, prediction: Prediction) -> Prediction:
     written.rows += len(prediction.values)
-    written.summary["warnings"] = merge_notices([*written.summary["warnings"], *prediction.warnings])
+    warnings = merge_notices([*written.summary.get("warnings", ()), *prediction.warnings])
+    written.summary = prediction.heading | {"warnings": warnings}
     return prediction
 
 

@@ -1,6 +1,7 @@
 """The options of each operation, the same over HTTP, in Python and on the command line."""
 
 import difflib
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -36,6 +37,12 @@ def _as_mapping(value: Any) -> Any:
     return mapping
 
 
+def _percent_hint(share: Any) -> str:
+    written = re.fullmatch(r"([1-9][0-9]?(?:\.[0-9]+)?)%?", str(share))
+    percent = float(written[1]) if written else 0
+    return f" For {percent:g}%, write {percent / 100:g}." if percent > 1 else ""
+
+
 Many = Annotated[list[T], Field(min_length=1, max_length=20_000), BeforeValidator(_as_list)]
 Grid = Annotated[list[T], Field(min_length=1, max_length=1000), BeforeValidator(_as_list)]
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -63,7 +70,8 @@ class Options(BaseModel):
         if error["type"] == "string_pattern_mismatch":
             rule = "A name has up to 64 letters, digits, '_', '.' and '-', and starts with a letter or digit."
             raise InvalidInput("invalid_name", f"Option {name!r} is not a valid name. {rule}")
-        raise InvalidInput("invalid_option", f"Option {name!r}: {error['msg']}.")
+        hint = _percent_hint(error["input"]) if name in ("interval", "quantile", "test_size") else ""
+        raise InvalidInput("invalid_option", f"Option {name!r}: {error['msg']}.{hint}")
 
     def given(self) -> dict[str, Any]:
         """The options that the user set, in the form that `parse` takes."""

@@ -1,18 +1,19 @@
 """The Open Inference Protocol (KServe V2), over REST."""
 
-import math
 from importlib.metadata import version as installed_version
 from typing import Annotated, Any
 
 import msgspec
-from fastapi import APIRouter, Depends, Path, Request, Response
+from fastapi import APIRouter, Depends, Path, Response
 
 from ridgebeam.api import tensors
-from ridgebeam.api.call import Body, Call, CurrentCall, whole
+from ridgebeam.api.call import SMALL_BODY, Body, Call, CurrentCall, whole
 from ridgebeam.api.openapi import BINARY, documented, reference
-from ridgebeam.api.responses import JSON, OCTETS, json_response
+from ridgebeam.api.responses import JSON, OCTETS, JsonResponse
 from ridgebeam.errors import InvalidInput
-from ridgebeam.schemas.options import PredictOptions
+from ridgebeam.modeling.model import Model
+from ridgebeam.operations.service import predict_options
+from ridgebeam.schemas.options import Options
 from ridgebeam.tables.opening import open_table
 
 router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"])
@@ -52,22 +53,21 @@ def server_ready(call: CurrentCall) -> dict[str, bool]:
 of_model = APIRouter()
 
 
-async def _version(
-    version: Annotated[str, Path(description="A number or an alias.", examples=["1"])],
-) -> None:
+async def _name(name: Annotated[str, Path(examples=["example"])]) -> None:
     """Describes the parameter in OpenAPI."""
 
 
-async def _reference(name: Annotated[str, Path(examples=["example"])], request: Request) -> str:
-    return f"{name}@{request.path_params['version']}" if "version" in request.path_params else name
+async def _version(version: Annotated[str, Path(description="A number or alias.", examples=["1"])]) -> None:
+    """Describes the parameter in OpenAPI."""
 
 
-Reference = Annotated[str, Depends(_reference)]
+def _reference(call: Call) -> str:
+    return "@".join(call.path_params.values())
 
 
 @of_model.get("", **documented(content={JSON: reference("ModelMetadata")}))
-def model_metadata(call: CurrentCall, ref: Reference) -> Response:
-    model = call.operations.model(ref)
+def model_metadata(call: CurrentCall) -> Response:
+    model = call.operations.model(_reference(call))
     card = model.card
     stored = call.operations.versions(card["model"], {"limit": 1000})["versions"]
     inputs = [
@@ -77,12 +77,12 @@ def model_metadata(call: CurrentCall, ref: Reference) -> Response:
     ]
     output = tensors.TensorMetadata("predictions", "FP64" if model.target.type == "number" else "BYTES", [-1])
     versions = [str(summary["version"]) for summary in reversed(stored)]
-    return json_response(tensors.ModelMetadata(card["model"], versions, "ridgebeam", inputs, [output]))
+    return JsonResponse(tensors.ModelMetadata(card["model"], versions, "ridgebeam", inputs, [output]))
 
 
 @of_model.get("/ready", **documented(dict[str, Any]))
-def model_ready(call: CurrentCall, ref: Reference) -> dict[str, Any]:
-    return {"name": call.operations.card(ref)["model"], "ready": True}
+def model_ready(call: CurrentCall) -> dict[str, Any]:
+    return {"name": call.operations.card(_reference(call))["model"], "ready": True}
 
 
 @of_model.post(
@@ -92,38 +92,36 @@ def model_ready(call: CurrentCall, ref: Reference) -> dict[str, Any]:
         content={JSON: reference("InferenceResponse"), OCTETS: BINARY},
     ),
 )
-async def infer(call: CurrentCall, ref: Reference) -> Response:
+async def infer(call: CurrentCall) -> Response:
     """Send a tensor for each column, or one 2-D tensor. `parameters` takes the options of /predict."""
-    return await call.in_thread(_infer, call, ref, await call.body(call.worker.settings.max_document_bytes))
+    if call.given:
+        Options.parse(call.given)  # which refuses them
+    body = await call.body(call.worker.settings.max_document_bytes)
+    small = isinstance(body, bytes) and len(body) <= SMALL_BODY and b"content-encoding" not in call.headers
+    if small and (model := call.operations.quick_model(_reference(call))):
+        return _infer(call, body, model)
+    return await call.in_thread(lambda: _infer(call, body, call.operations.model(_reference(call))))
 
 
-router.include_router(of_model, prefix="/models/{name}")
-router.include_router(of_model, prefix="/models/{name}/versions/{version}", dependencies=[Depends(_version)])
+_NAMED, _VERSIONED = "/models/{name}", "/models/{name}/versions/{version}"
+router.include_router(of_model, prefix=_NAMED, dependencies=[Depends(_name)])
+router.include_router(of_model, prefix=_VERSIONED, dependencies=[Depends(_name), Depends(_version)])
+DIRECT = {f"/v2{path}/infer": infer for path in (_NAMED, _VERSIONED)}
 
 
-def _infer(call: Call, ref: str, body: Body) -> Response:
+def _infer(call: Call, body: Body, model: Model) -> Response:
     settings, data = call.worker.settings, whole(body)
-    if call.headers.get(b"content-encoding", b"identity") != b"identity":
+    if call.headers.get(b"content-encoding", b"identity").lower() != b"identity":
         data = tensors.inflate(data, min(settings.max_document_bytes, settings.max_unzipped_bytes))
     request, binary = tensors.read_request(data, call.header(_JSON_LENGTH.encode()))
-    given = {
-        name: value for name, value in (request.parameters or {}).items() if name not in _OF_THE_PROTOCOL
-    }
-    if "id" in given:
-        raise InvalidInput(
-            "unknown_option", "There is no option 'id' here: the outputs are in the inputs' order."
-        )
-    if "model" in given or request.model_version not in (None, "", ref.partition("@")[2]):
-        raise InvalidInput("conflicting_options", "Here the path alone names the model and its version.")
-    options = PredictOptions.parse(given)
+    given = _options(request, _reference(call))
+    options = predict_options(given, {})
 
-    model = call.operations.model(ref)
-    columns = [column for column in model.card["columns"] if column["name"] != model.card["target"]]
-    layouts = [[c["name"] for c in columns if c["used"]], [c["name"] for c in columns]]
-    table = open_table(tensors.as_table(request.inputs, binary, layouts, settings), given, settings)
-    prediction = model.predict(table, options)
+    source = tensors.as_table(request.inputs, binary, model.card, settings)
+    prediction = model.predict(open_table(source, given, settings), options)
+    rows = len(prediction.values)
     for tensor in request.inputs:
-        tensors.check_size(tensor, len(prediction.values) * math.prod(tensor.shape[1:]))
+        tensors.check_size(tensor, rows * tensor.width)
 
     named = {"predictions": prediction.values, "lower": prediction.lower, "upper": prediction.upper}
     outputs, packed = tensors.write_outputs(request, {name: v for name, v in named.items() if v is not None})
@@ -131,13 +129,22 @@ def _infer(call: Call, ref: str, body: Body) -> Response:
         "warnings": prediction.warnings,
         "errors": [error.problem() for error in prediction.errors or ()],
     }
-    call.note(model.heading | notes, len(prediction.values))
+    call.note(model.heading | notes, rows)
     # The protocol's parameters cannot hold a list.
     parameters = {name: msgspec.json.encode(found).decode() for name, found in notes.items() if found}
     answer = tensors.InferenceResponse(
         model.card["model"], str(model.card["version"]), outputs, request.id, parameters or None
     )
     if not packed:
-        return json_response(answer)
+        return JsonResponse(answer)
     head = msgspec.json.encode(answer)
     return Response(b"".join([head, *packed]), headers={_JSON_LENGTH: str(len(head))}, media_type=OCTETS)
+
+
+def _options(request: tensors.InferenceRequest, reference: str) -> dict[str, Any]:
+    given = {name: v for name, v in (request.parameters or {}).items() if name not in _OF_THE_PROTOCOL}
+    if "id" in given:
+        raise InvalidInput("unknown_option", "There is no option 'id' here: outputs keep the inputs' order.")
+    if "model" in given or request.model_version not in (None, "", reference.partition("@")[2]):
+        raise InvalidInput("conflicting_options", "Here the path alone names the model and its version.")
+    return given

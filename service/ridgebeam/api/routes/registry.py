@@ -8,7 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from ridgebeam.api.call import SMALL_BODY, CurrentCall, whole
 from ridgebeam.api.openapi import BINARY, documented
-from ridgebeam.api.responses import JSON, OCTETS, created_response, json_response
+from ridgebeam.api.responses import JSON, OCTETS, JsonResponse, created_response
 from ridgebeam.errors import InvalidInput
 from ridgebeam.operations.service import AliasOptions, DeleteOptions
 from ridgebeam.schemas.card import Card
@@ -27,19 +27,19 @@ AliasName = Annotated[str, Path(examples=["production"])]
 @router.get("/models", **documented(ModelList, PageOptions))
 def list_models(call: CurrentCall) -> Response:
     """The models, by name."""
-    return json_response(call.operations.models(call.given))
+    return JsonResponse(call.operations.models(call.given))
 
 
 @router.get("/models/{name}/versions", **documented(VersionList, PageOptions))
 def list_versions(call: CurrentCall, name: ModelName) -> Response:
     """A model's versions, newest first."""
-    return json_response(call.operations.versions(name, call.given))
+    return JsonResponse(call.operations.versions(name, call.given))
 
 
 @router.get("/models/{ref}", **documented(Card))
 def get_card(call: CurrentCall, ref: Reference) -> Response:
     """What a fit chose, and how well it did."""
-    return json_response(call.operations.card(ref))
+    return JsonResponse(call.operations.card(ref))
 
 
 @router.delete("/models/{ref}", **documented(Deleted, DeleteOptions))
@@ -49,7 +49,7 @@ def delete_model(
     """Remove one version, or with `all=true` a whole model."""
     deleted = call.operations.delete(ref, call.given)
     call.note(deleted)
-    return json_response(deleted)
+    return JsonResponse(deleted)
 
 
 @router.get("/models/{ref}/report", **documented(content={"text/html": {"schema": {"type": "string"}}}))
@@ -89,7 +89,7 @@ async def set_alias(call: CurrentCall, name: ModelName, alias: AliasName) -> Res
     version = merge_options(AliasOptions, call.given, body).version
     answer = await run_in_threadpool(call.operations.set_alias, name, alias, version)
     call.note(answer)
-    return json_response(answer)
+    return JsonResponse(answer)
 
 
 @router.delete("/models/{name}/aliases/{alias}", **documented(Alias))
@@ -97,22 +97,22 @@ def delete_alias(call: CurrentCall, name: ModelName, alias: AliasName) -> Respon
     """Remove an alias. Its version stays."""
     answer = call.operations.delete_alias(name, alias)
     call.note(answer)
-    return json_response(answer)
+    return JsonResponse(answer)
 
 
 @router.get("/jobs", **documented(JobList, PageOptions))
 def list_jobs(call: CurrentCall) -> Response:
     """The jobs, newest first."""
-    return json_response(call.operations.jobs(call.given))
+    return JsonResponse(call.operations.jobs(call.given))
 
 
 @router.get("/jobs/{id}", **documented(Job))
 def get_job(call: CurrentCall, id: str) -> Response:
     """A job's progress, and its result or error."""
-    return json_response(call.operations.job(id))
+    return JsonResponse(call.operations.job(id))
 
 
 @router.delete("/jobs/{id}", **documented(Job))
 def cancel_job(call: CurrentCall, id: str) -> Response:
     """Cancel a job that has not ended."""
-    return json_response(call.operations.cancel(id))
+    return JsonResponse(call.operations.cancel(id))
