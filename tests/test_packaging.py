@@ -40,7 +40,7 @@ def git_url(_):
 def test_the_installed_package_does_the_main_job(requirement, tmp_path, monkeypatch):
     program("curl")
     monkeypatch.chdir(tmp_path)
-    run(*UV, "venv", "--python", sys.executable, "venv")
+    run(*UV, "venv", "--python", os.environ.get("PACKAGING_PYTHON", sys.executable), "venv")
     run(*UV, "pip", "install", "--python", "venv", "--compile-bytecode", requirement(tmp_path))
     scripts = tmp_path / "venv" / "bin"
     assert run(scripts / "python", "-c", "import ridgebeam; print(ridgebeam.__file__)").startswith(

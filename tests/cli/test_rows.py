@@ -2,7 +2,17 @@ import json
 import re
 from pathlib import Path
 
+import pytest
+
 from tests.cli.arguments import NEW_SALES
+
+
+@pytest.mark.parametrize("route", ["predict", "explain"])
+def test_csv_out_is_the_http_answer(run, server, where, route):
+    run(route, NEW_SALES, "--model", "houses", "-o", "out.csv", *where)
+    accept = {"Accept": "text/csv"}
+    expected = server.http.post(f"/{route}?model=houses", content=NEW_SALES.read_bytes(), headers=accept)
+    assert Path("out.csv").read_bytes() == expected.raise_for_status().content
 
 
 def test_a_failure_is_one_line_and_leaves_the_output_file_alone(run, where):

@@ -120,6 +120,17 @@ def test_from_a_file_to_a_price_a_batch_and_a_report(page, server, examples):
     expect(report.value.get_by_role("img", name="Estimated against actual")).to_be_visible()
 
 
+def test_an_update_adds_to_the_version_that_is_shown(page, server, examples):
+    for features in ["sqft", "sale_date"], "beds":
+        store(server, examples / "houses.csv", model="growing", target="price", features=features)
+    page.goto(f"{server.url}/#growing@1")
+    page.locator("#update [type=file]").set_input_files(examples / "new_sales.csv")
+    press(page, "Add as a new version")
+    expect(page.locator("h1")).to_have_text("growing, version 3")
+    expect(page.locator("#about")).to_contain_text("It is version 1 with 200 rows added.")
+    assert server.http.get("/models/growing@3").json()["rows"] == 2200
+
+
 def test_versions_are_compared_promoted_and_rolled_back(page, server, examples):
     store(server, examples / "houses.csv", model="rivals", target="price", features="beds")
     store(server, examples / "houses.csv", model="rivals", target="price")

@@ -63,14 +63,37 @@ def test_a_linear_model_shows_what_a_step_in_each_column_does(houses, penalty):
     features = ["sqft", "area", "sale_date"]
     model = ridgebeam.fit(houses, target="price", basis="linear", penalty=penalty, features=features)
     shown = words(render_report(model.card))
-    size, by_size = re.search(r"sqft: up by (\d+) \+([\d,]+)", shown).groups()
-    low, high, by_area = re.search(r"area: from (.+?) to (.+?) \+([\d,]+)", shown).groups()
-    days, by_date = re.search(r"sale_date: (\d+) days later \+([\d,]+)", shown).groups()
+    size, by_size = re.search(r"sqft: up by (\d+) (\S+)", shown).groups()
+    low, high, by_area = re.search(r"area: from (.+?) to (.+?) ([+−]\S+)", shown).groups()
+    days, by_date = re.search(r"sale_date: (\d+) days later (\S+)", shown).groups()
     house = {"sqft": 1500, "area": low, "sale_date": pd.Timestamp("2023-01-01")}
     later = house["sale_date"] + pd.Timedelta(days=int(days))
     steps = [{}, {"sqft": 1500 + int(size)}, {"area": high}, {"sale_date": later}]
     start, *moved = model.predict(pd.DataFrame([house | step for step in steps]))
-    assert [f"{price - start:,.0f}" for price in moved] == [by_size, by_area, by_date]
+    assert [f"{price - start:+,.0f}".replace("-", "−") for price in moved] == [by_size, by_area, by_date]
+
+
+def test_a_linear_models_columns_rank_by_what_they_do_to_the_rows():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "plot": rng.choice(["usual", "odd"], 500, p=[0.99, 0.01]),  # the largest weight, on few rows
+            "pool": rng.choice(["yes", None], 500),
+            "size": rng.normal(5000, 1000, 500),  # the smallest weight
+        }
+    )
+    parts = pd.DataFrame(
+        {
+            "plot": 50 * (table["plot"] == "odd"),
+            "pool": 20 * table["pool"].notna(),
+            "size": table["size"] / 50,
+        }
+    )
+    card = ridgebeam.fit(table.assign(y=parts.sum(axis=1)), target="y", basis="linear").card
+    shown = words(render_report(card))
+    assert "depends most on size , pool and plot" in shown
+    shares = [float(re.search(rf"{name} ([\d.]+)%", shown)[1]) / 100 for name in parts]
+    assert shares == pytest.approx((parts.std() / parts.std().sum()).tolist(), abs=0.02)
 
 
 def test_it_needs_no_other_file(default_card):

@@ -3,7 +3,7 @@
 import sys
 from contextlib import nullcontext
 from pathlib import Path
-from typing import IO, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, BadParameter, Option, Typer
 
@@ -35,18 +35,11 @@ def update(session: Session, file: File = None) -> Answer:
 @command(app, views.predictions, options.PredictOptions)
 def predict(session: Session, file: File = None, csv: Output = None) -> Answer | None:
     """Predict each row: a table on a terminal, CSV when piped."""
-    if csv and session.as_json:
-        raise BadParameter("--output writes CSV. For JSON, redirect the output of --json.")
-    if csv and csv.suffix.lower() in (".xlsx", ".xls", ".json", ".parquet", ".arrow"):
-        raise BadParameter(f"--output writes CSV, so name the file {csv.with_suffix('.csv')}.")
-    if session.as_json or (sys.stdout.isatty() and not csv):
-        with readable(file) as source, progress_bar("predicting"):
-            return session.service.predict(source, session.given)
-    with readable(file) as source, writable(csv) as stream, progress_bar("predicting", shown=csv is not None):
-        codes = _write_csv(session, source, stream)
-    if codes:
-        warn(f"Warning: {', '.join(codes)}. --json names the rows and columns.")
-    return None
+    if csv or not (session.as_json or sys.stdout.isatty()):
+        _write_csv(session, "predict", file, csv)
+        return None
+    with readable(file) as source, progress_bar("predicting"):
+        return session.service.predict(source, session.given)
 
 
 @command(app, views.evaluation, options.EvaluateOptions)
@@ -57,8 +50,11 @@ def evaluate(session: Session, file: File = None) -> Answer:
 
 
 @command(app, views.explanation, options.ExplainOptions)
-def explain(session: Session, file: File = None) -> Answer:
+def explain(session: Session, file: File = None, csv: Output = None) -> Answer | None:
     """Split each prediction over the columns."""
+    if csv:
+        _write_csv(session, "explain", file, csv)
+        return None
     with readable(file) as source:
         return session.service.explain(source, session.given)
 
@@ -76,10 +72,22 @@ def _train(session: Session, kind: Literal["fit", "update"], file: Path | None) 
         return session.service.train(kind, source, session.given, progress)
 
 
-def _write_csv(session: Session, source: Path, stream: IO[bytes]) -> list[str]:
-    """Stream the predictions, and return the codes of their warnings."""
-    if isinstance(session.service, Remote):
-        return session.service.client.predict_to(stream, source, **session.given)
-    with session.service.predict_table(source, session.given, "text/csv") as written:
-        stream.writelines(written.chunks)
-        return list(dict.fromkeys(notice["code"] for notice in written.summary["warnings"]))
+def _write_csv(
+    session: Session, route: Literal["predict", "explain"], file: Path | None, csv: Path | None
+) -> None:
+    if session.as_json:
+        raise BadParameter("--output writes CSV. For JSON, redirect the output of --json.")
+    if csv and csv.suffix.lower() in (".xlsx", ".xls", ".json", ".parquet", ".arrow"):
+        raise BadParameter(f"--output writes CSV, so name the file {csv.with_suffix('.csv')}.")
+    service, given = session.service, session.given
+    with readable(file) as source, writable(csv) as stream, progress_bar("writing", shown=csv is not None):
+        if isinstance(service, Remote):
+            send = service.client.predict_to if route == "predict" else service.client.explain_to
+            codes = send(stream, source, **given)
+        else:
+            write = service.predict_table if route == "predict" else service.explain_table
+            with write(source, given, "text/csv") as written:
+                stream.writelines(written.chunks)
+                codes = [notice["code"] for notice in written.summary["warnings"]]
+    if codes:
+        warn(f"Warning: {', '.join(dict.fromkeys(codes))}. --json names the rows and columns.")

@@ -19,6 +19,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from ridgebeam.core.arrays import Floats
 from ridgebeam.schemas.card import Candidate, Card, LearningPoint
+from ridgebeam.web.effects import changes
 
 TEAL, RUST, GREY = "#0f6b6b", "#b4531f", "#7b858b"
 PALETTE = [TEAL, RUST, "#3f5fb0", "#9a3f8f", "#6b8e23", "#c9a020", "#3aa6c9", "#444c52"]
@@ -75,13 +76,6 @@ def _log_if_wide(axes: Axes, side: Literal["x", "y"], values: Floats, ratio: flo
         axis = getattr(axes, f"{side}axis")
         axis.get_major_locator().set_params(numticks=6)
         axis.set(major_formatter=_tick, minor_locator=NullLocator())
-
-
-def changes(card: Card, effects: Sequence[Any]) -> Floats:
-    """Effects in the target's units, or in percent under a log target."""
-    values = _floats(effects)
-    values[abs(values) < 1e-9 * np.fmax.reduce(abs(values), initial=0)] = 0  # rounding error
-    return 100 * np.expm1(values.clip(max=100)) if card.target_transform == "log" else values
 
 
 def _errors(

@@ -1,7 +1,7 @@
 // A file's columns as a form, and the fit that it starts.
-import { call } from "./api.js";
-import { el, fillTable, onSubmit, say, warn } from "./dom.js";
+import { el, fillTable, onSubmit, warn } from "./dom.js";
 import { count } from "./format.js";
+import { train } from "./job.js";
 
 function columnRow(column) {
   const { name, type, used, reason, levels } = column;
@@ -49,7 +49,7 @@ export function offerFit(form, { rows, columns: found, warnings }, { body, query
     const names = (test) => columns.filter((each) => each.used && test(each)).map(({ name }) => name);
     const kept = ({ name, use }) => use.checked || name === target.value;
     const retyped = (to) => names((each) => kept(each) && each.kind.value === to && each.type !== to);
-    return fit(form, body, {
+    return train("fit", form, body, {
       ...query,
       model: model.value,
       target: target.value,
@@ -57,35 +57,6 @@ export function offerFit(form, { rows, columns: found, warnings }, { body, query
       exclude: names((each) => !kept(each)),
       categorical: [...query.categorical, ...retyped("category")],
       numeric: retyped("number"),
-      wait: "false",
     });
   });
-}
-
-async function fit(form, body, query) {
-  const [progress, cancel] = [form.querySelector("progress"), form.querySelector("#cancel")];
-  progress.removeAttribute("value");
-  progress.hidden = false;
-  say(form, "Sending the file");
-  try {
-    const path = `jobs/${(await call("POST", "fit", { body, query })).job}`;
-    // Whether it came in time or not, the next look at the job tells how it ended.
-    cancel.onclick = () => call("DELETE", path).catch(() => {});
-    cancel.hidden = false;
-    for (;;) {
-      const job = await call("GET", path);
-      if (job.status === "failed") throw Object.assign(new Error(job.error.detail), job.error);
-      if (job.status === "cancelled") throw new Error("The fit was cancelled.");
-      if (job.status === "succeeded") {
-        if (form.isConnected) location.hash = `${job.result.model}@${job.result.version}`;
-        return;
-      }
-      progress.value = job.progress;
-      say(form, job.stage ?? "Waiting to start");
-      await new Promise((resolve) => setTimeout(resolve, 250));
-    }
-  } finally {
-    progress.hidden = cancel.hidden = true;
-    say(form, "");
-  }
 }

@@ -18,10 +18,13 @@ export function showModel(view, card) {
 function showResult(view, card, model) {
   const result = view.querySelector("#result");
   const score = card.test ?? card.train;
-  const scored = card.test ? `tested on ${number(score.rows)} it had not seen` : "scored on those same rows, which flatters it";
+  const scored = card.test
+    ? `tested on ${number(score.rows)} it had not seen`
+    : `scored on ${number(score.rows)} it had learned, which flatters it`;
+  const added = card.update ? ` It is version ${card.parent} with ${count(card.update.added, "row")} added.` : "";
   view.querySelector("h1").textContent = `${card.model}, version ${card.version}`;
   view.querySelector("#about").textContent =
-    `Predicts ${card.target}. Fitted on ${day(card.created_at)} from ${count(card.rows, "row")}, and ${scored}.`;
+    `Predicts ${card.target}. Fitted on ${day(card.created_at)} from ${count(card.rows, "row")}, and ${scored}.${added}`;
   // Percentage errors mean little unless every target is positive, which is when there is a ratio study.
   const relative = card.ratio_study ? score : {};
   const figures = [

@@ -1,7 +1,8 @@
-// A model's versions: their scores side by side, a paired comparison, and promotion.
+// A model's versions: their scores side by side, promotion, an update, and a paired comparison.
 import { call } from "./api.js";
 import { attempt, el, fillTable, onSubmit, say, tableInput, warn } from "./dom.js";
 import { count, day, error, number } from "./format.js";
+import { train } from "./job.js";
 
 export function showVersions(view, card, model) {
   const list = view.querySelector("#versions");
@@ -28,9 +29,18 @@ export function showVersions(view, card, model) {
     return versions;
   }
 
+  offerUpdate(view.querySelector("#update"), model);
   attempt(list, async () => {
     const rivals = (await refresh()).filter(({ version, target }) => version !== card.version && target === card.target);
     if (rivals.length) offerComparison(view.querySelector("#compare"), card, model, rivals);
+  });
+}
+
+function offerUpdate(form, model) {
+  const table = tableInput(form);
+  onSubmit(form, () => {
+    const { body, query } = table();
+    return train("update", form, body, { ...query, model });
   });
 }
 
