@@ -23,6 +23,9 @@ def run(quick):
         small, tall, wide = (2000, 20), (5000, 40), (2000, 100)
     compare = partial(race, quick=quick)
     ridgebeam.fit(*regression(*tiny), **RIDGE)  # so that no time below includes an import
+    # Once it has freed a block this large, glibc reuses memory, as in any process that has worked a while.
+    # Until then each temporary array is mapped anew, which costs RidgeCV far more than it costs us.
+    bytearray(31 * MIB)
 
     for shape, target in [(tiny, 2), (small, 20), (tall, 20), (wide, 20)]:
         yield compare("Ridge", problem(*shape), RIDGE, {"RidgeCV": ridge_cv()}, at_least=target)
