@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ridgebeam.errors import InvalidInput
+from ridgebeam.modeling.exports import export_model, import_model
 from ridgebeam.modeling.model import Trained
 from ridgebeam.modeling.prediction import Prediction
-from ridgebeam.modeling.storage import export_model, import_model
 from ridgebeam.schemas.merging import merge_options
 from ridgebeam.schemas.options import (
     ComparablesOptions,
@@ -46,10 +46,7 @@ class Model:
     def predict(self, table: Any, **options: Any) -> "np.ndarray[Any, Any]":
         """One prediction a row. For bounds, ids and warnings, use `predict_in_full`."""
         if unusable := sorted(options.keys() & {"interval", "id"}):
-            raise InvalidInput(
-                "conflicting_options",
-                f"For {unusable[0]}, use predict_in_full.",
-            )
+            raise InvalidInput("conflicting_options", f"For {unusable[0]}, use predict_in_full.")
         return np.asarray(self.predict_in_full(table, **options).values)
 
     def predict_in_full(self, table: Any, **options: Any) -> Prediction:

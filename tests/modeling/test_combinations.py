@@ -9,7 +9,7 @@ import pytest
 
 import ridgebeam
 from ridgebeam.errors import InvalidInput
-from ridgebeam.modeling.storage import export_model, import_model
+from ridgebeam.modeling.exports import export_model, import_model
 from ridgebeam.schemas.card import Card
 
 SOMETIMES = {

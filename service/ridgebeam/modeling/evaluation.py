@@ -44,9 +44,8 @@ class Outcomes(NamedTuple):
         return {"rows": len(self.truth), "metrics": scores, "ratio_study": study}
 
     def losses(self, labels: bool) -> Floats:
-        return np.asarray(
-            self.truth != self.predicted if labels else (self.truth - self.predicted) ** 2, float
-        )
+        errors = self.truth - self.predicted
+        return (errors != 0).astype(float) if labels else errors**2
 
 
 @np.errstate(all="ignore")
@@ -62,11 +61,9 @@ def evaluate(
     if segment and outcomes.segments is not None:
         answer["segments"] = list(_segments(outcomes, outcomes.segments, segment, labels))
     if against:
-        if (against.target.name.casefold(), against.target.type) != (
-            model.target.name.casefold(),
-            model.target.type,
-        ):
-            detail = f"against needs a model of {model.target.name!r}, not of {against.target.name!r}."
+        ours, theirs = model.target, against.target
+        if (ours.name.casefold(), ours.type) != (theirs.name.casefold(), theirs.type):
+            detail = f"against needs a model of {ours.name!r}, not of {theirs.name!r}."
             raise InvalidInput("conflicting_options", detail)
         others, more = _outcomes(against, table, options, None)
         warnings += [warning for warning in more if warning["code"] == "training_overlap"]
@@ -78,9 +75,7 @@ def _segment_column(table: Table, by: str) -> Column:
     at = find_column(table.names, by, "by")
     column = learn_columns(table, categorical=[table.names[at]], wanted=[table.names[at]]).columns[at]
     if len(column.levels) > _MOST_SEGMENTS:
-        detail = (
-            f"by={column.name} makes {len(column.levels):,} segments, and the limit is {_MOST_SEGMENTS:,}."
-        )
+        detail = f"by={column.name} makes {len(column.levels):,} segments; the limit is {_MOST_SEGMENTS:,}."
         raise InvalidInput("too_many_segments", detail, column=column.name)
     return column
 
@@ -88,19 +83,15 @@ def _segment_column(table: Table, by: str) -> Column:
 def _outcomes(
     model: "Model", table: Table, options: EvaluateOptions, segment: Column | None
 ) -> tuple[Outcomes, list[Notice]]:
-    weight = (
-        None
-        if options.weight is None
-        else Column(table.names[find_column(table.names, options.weight, "weight")], "number")
-    )
-    targets, readers = Reader([model.target]), [Reader([own]) if own else None for own in (weight, segment)]
+    target, weight, bounds = model.target, None, (options.target_min, options.target_max)
+    if options.weight is not None:
+        weight = Column(table.names[find_column(table.names, options.weight, "weight")], "number")
+    targets, readers = Reader([target]), [Reader([own]) if own else None for own in (weight, segment)]
     pieces, warnings, first_row = [], [], 0
     for batch in table.batches():
         truth = targets.read(batch).values[:, 0]
         weights, segments = (reader.read(batch).values[:, 0] if reader else None for reader in readers)
-        usable, notices = usable_targets(
-            truth, model.target, (options.target_min, options.target_max), first_row
-        )
+        usable, notices = usable_targets(truth, target, bounds, first_row)
         if weight and weights is not None:
             check_weights(np.where(usable, weights, 0), weight, first_row.__add__)
         scored = model.score(batch, first_row, options.allow_missing)
@@ -108,19 +99,16 @@ def _outcomes(
         if options.interval:
             lower, upper = model.bounds(scored, options.interval)
             covered = ((lower <= truth) & (truth <= upper)).astype(float)
-        hashes = fingerprints(scored.values, truth, model.space.columns, model.target)
+        hashes = fingerprints(scored.values, truth, model.space.columns, target)
         predicted = model.in_target_units(scored.outputs, options.estimate)
         pieces.append(Outcomes(truth, predicted, covered, weights, segments, hashes).take(usable))
         warnings += notices + scored.warnings
         first_row += len(truth)
 
-    outcomes = Outcomes._make(
-        None if field[0] is None else np.concatenate(field) for field in zip(*pieces, strict=True)
-    )
+    fields = zip(*pieces, strict=True)
+    outcomes = Outcomes._make(None if field[0] is None else np.concatenate(field) for field in fields)
     if not len(outcomes.truth):
-        raise InvalidInput(
-            "no_rows", f"No row has a {model.target.name!r} to score against.", column=model.target.name
-        )
+        raise InvalidInput("no_rows", f"No row has a {target.name!r} to score against.", column=target.name)
     if weight and outcomes.weights is not None and not outcomes.weights.any():
         raise InvalidInput("invalid_weight", "Every weight is 0.", column=weight.name)
     if seen := model.sketch.overlap(outcomes.hashes):
@@ -134,26 +122,19 @@ def _segments(outcomes: Outcomes, codes: Floats, column: Column, labels: bool) -
     order = codes.argsort(kind="stable")
     distinct, starts = np.unique(codes[order], return_index=True)
     for code, rows in zip(distinct.tolist(), np.split(order, starts[1:]), strict=True):
-        yield {
-            "value": None if code != code else column.levels[int(code)],
-            **outcomes.take(rows).figures(labels),
-        }
+        value = None if code != code else column.levels[int(code)]
+        yield {"value": value, **outcomes.take(rows).figures(labels)}
 
 
 def _compare(ours: Outcomes, theirs: Outcomes, against: "Model", labels: bool) -> dict[str, Any]:
     difference = paired_difference(ours.losses(labels), theirs.losses(labels), ours.weights)
     lower, upper = difference["lower"], difference["upper"]
-    better = (
-        "unclear"
-        if lower is None or upper is None or lower <= 0 <= upper
-        else "model"
-        if upper < 0
-        else "against"
-    )
-    metric = "error_rate" if labels else "mse"
+    better = "unclear"
+    if lower is not None and upper is not None and not lower <= 0 <= upper:
+        better = "model" if upper < 0 else "against"
     return {
         **against.heading,
-        "metric": metric,
+        "metric": "error_rate" if labels else "mse",
         "metrics": theirs.figures(labels)["metrics"],
         **difference,
         "better": better,

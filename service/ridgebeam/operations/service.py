@@ -12,7 +12,7 @@ from ridgebeam.errors import InvalidInput
 from ridgebeam.jobs.queue import Queue
 from ridgebeam.jobs.work import Kind as Training
 from ridgebeam.jobs.work import Progress, Work
-from ridgebeam.modeling import storage
+from ridgebeam.modeling.exports import export_model, import_model
 from ridgebeam.modeling.model import Model, Trained
 from ridgebeam.modeling.reasons import explain_batches
 from ridgebeam.modeling.rules import Linear
@@ -156,12 +156,12 @@ class Operations(AbstractContextManager["Operations"]):
         return render_report(self.card(reference))
 
     def export(self, reference: str) -> bytes:
-        return storage.export_model(self.model(reference))
+        return export_model(self.model(reference))
 
     def import_model(self, name: str, data: bytes, idempotency_key: str | None = None) -> Answer:
         check_name(name)
         receipt = Receipt.of(idempotency_key, "import", name, data)
-        return self.store.add(name, Trained(storage.import_model(data), None), receipt)
+        return self.store.add(name, Trained(import_model(data), None), receipt)
 
     def jobs(self, given: Given) -> Answer:
         return self.queue.page(PageOptions.parse(given))

@@ -34,11 +34,11 @@ class Artifact(TypedDict):
 
 def parts_of(trained: Trained) -> dict[str, Any]:
     """The data for each of a version's files."""
-    model = storage.model_to_data(trained.model)
+    model = storage.to_data(trained.model)
     # joblib handles each object in Python, and a card has thousands: as text it is one.
     parts: dict[str, Any] = {"model": model | {"card": msgspec.json.encode(model["card"]).decode()}}
     if trained.memory:
-        parts["memory"] = storage.memory_to_data(trained.memory)
+        parts["memory"] = storage.to_data(trained.memory)
         if trained.memory.hashes.nbytes > HASHES_APART:
             parts["hashes"] = parts["memory"].pop("hashes")
     return parts
@@ -55,7 +55,7 @@ def save(files: Folder, key: str, data: Any) -> Artifact:
 
 def load_model(files: Folder, version: Record) -> Model:
     data = _load(files, version, "model")
-    model = storage.model_from_data(data | {"card": msgspec.json.decode(data["card"])})
+    model = storage.from_data(data | {"card": msgspec.json.decode(data["card"])}, Model)
     return model.named(version.model, version.version, version.created_at)
 
 
@@ -65,7 +65,7 @@ def load_memory(files: Folder, version: Record) -> Memory | None:
     data = _load(files, version, "memory")
     if "hashes" in version.artifacts:
         data["hashes"] = np.asarray(_load(files, version, "hashes"))
-    return storage.memory_from_data(data)
+    return storage.from_data(data, Memory)
 
 
 def find_fault(files: Folder, version: Record, part: str) -> str | None:

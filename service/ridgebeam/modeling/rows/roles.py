@@ -12,7 +12,7 @@ from ridgebeam.tables.column import CONSTANT, EMPTY, Column
 from ridgebeam.tables.headers import hint
 from ridgebeam.tables.learning import Learned, Mapper, learn_columns
 from ridgebeam.tables.reader import Reader
-from ridgebeam.tables.table import Table, find_column
+from ridgebeam.tables.table import Table, find_column, listed
 
 _ROWS_FOR_AN_ID = 6  # at most, on average
 _NO_FEATURE = {
@@ -39,14 +39,11 @@ def assign_roles(table: Table, options: FitOptions, mapper: Mapper) -> tuple[Rol
     named = _named_columns(table, options)
     wanted = _wanted_features(table, options, named)
     quantities = [named["weight"]] if "weight" in named else []
-    categorical, numeric = (
-        _find(table, options.categorical, "categorical"),
-        _find(table, options.numeric, "numeric"),
-    )
+    categorical = _find(table, options.categorical, "categorical")
+    numeric = _find(table, options.numeric, "numeric")
     for name in set(categorical).intersection(numeric):
-        raise InvalidInput(
-            "conflicting_options", f"{name!r} cannot be both categorical and numeric.", column=name
-        )
+        detail = f"{name!r} cannot be both categorical and numeric."
+        raise InvalidInput("conflicting_options", detail, column=name)
     ids = [name for name in table.names if hint(name) == "id" and name not in named.values()]
     learned = learn_columns(
         table,
@@ -115,16 +112,13 @@ def _named_columns(table: Table, options: FitOptions) -> dict[str, str]:
     given = {role: getattr(options, role) for role in (*_NO_FEATURE, "time")}
     given["target"] = table.default_target if options.target is None else options.target
     if given["target"] is None:
-        listed = ", ".join(map(repr, table.names[:12])) + (", …" if len(table.names) > 12 else "")
-        raise InvalidInput(
-            "missing_option", f"Say which column to predict, with target=. There are {listed}."
-        )
+        detail = f"Say which column to predict, with target=. There are {listed(table.names, 12)}."
+        raise InvalidInput("missing_option", detail)
     named = {role: _find(table, [name], role)[0] for role, name in given.items() if name is not None}
     for role, name in named.items():
         if role != "target" and name == named["target"]:
-            raise InvalidInput(
-                "conflicting_options", f"{name!r} cannot be both target and {role}.", column=name
-            )
+            detail = f"{name!r} cannot be both target and {role}."
+            raise InvalidInput("conflicting_options", detail, column=name)
     return named
 
 
