@@ -19,6 +19,7 @@ FITS = {
     "basis=auto": {},
     "basis=linear": {"basis": "linear"},
     "basis=spline": {"basis": "spline"},
+    "lasso": {"basis": "linear", "penalty": "lasso"},
     "degree=2, lasso": {"degree": 2, "penalty": "lasso"},
     "Huber loss": {"basis": "linear", "loss": "huber"},
     "Quantile loss": {"basis": "linear", "loss": "quantile", "quantile": 0.9},
@@ -62,10 +63,12 @@ def run(quick):
     for name, options in FITS.items():
         yield line(f"Fit, {name}, {10 * rows:,} rows", fits(frames, **options))
     streets = [messy_frame(size, 2, size // 2) for size in (rows, 10 * rows)]
-    for name in "basis=auto", "basis=linear":
+    for name in "basis=auto", "basis=linear", "lasso", "Huber loss":
         yield line(f"Fit, {name}, {5 * rows:,} levels", fits(streets, categorical="street", **FITS[name]))
-    wide = [partial(ridgebeam.fit, *regression(200, columns)) for columns in (rows // 5, 2 * rows)]
-    yield line(f"Fit, 200 rows of {2 * rows:,} columns", wide)
+    wide = [regression(200, columns) for columns in (rows // 5, 2 * rows)]
+    for name in "basis=auto", "lasso":
+        calls = [partial(ridgebeam.fit, *arrays, **FITS[name]) for arrays in wide]
+        yield line(f"Fit, {name}, 200 rows of {2 * rows:,} columns", calls)
 
     model = ridgebeam.fit(frames[0], target="y", keep_rows=True)
     fresh = [messy_frame(size, 3) for size in (rows, 10 * rows)]

@@ -84,6 +84,15 @@ def test_the_parent_is_scored_before_it_learns_and_a_month_posted_twice_counts_o
     assert "training_overlap" in codes_of(child.evaluate(month))
 
 
+def test_a_cards_shares_are_those_of_all_the_rows_learned():
+    first, second = sales(300), sales(100, 1, MORE_AREAS)
+    model = ridgebeam.fit(first, target="price", basis="linear")
+    for own, rows in (model, first), (model.update(second), pd.concat([first, second])):
+        area = next(column for column in own.card["columns"] if column["name"] == "area")
+        shares = dict(zip(area["levels"], area["shares"], strict=True))
+        assert shares == pytest.approx(rows["area"].value_counts(normalize=True).to_dict())
+
+
 def test_an_update_with_nothing_new_changes_no_prediction():
     frame = sales(400).eval("price = price + (sqft - 2000) ** 2 / 10")
     parent = ridgebeam.fit(frame, target="price")

@@ -80,11 +80,9 @@ class Moments(msgspec.Struct, frozen=True):
 
     def with_mean_weight_one(self) -> "Moments":
         factor = self.rows.sum() / self.weight.sum()
-        return (
-            self
-            if factor == 1
-            else Moments(self.rows, self.weight * factor, self.means, self.products * factor)
-        )
+        if factor == 1:
+            return self
+        return Moments(self.rows, self.weight * factor, self.means, self.products * factor)
 
     def mean_squared_errors(self, intercepts: Floats, weights: Floats) -> Floats:
         """Of L models on each set of rows: intercepts (..., L) and weights (..., p, L) give (..., L)."""

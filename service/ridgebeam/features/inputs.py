@@ -79,11 +79,9 @@ class InputSpace(msgspec.Struct, frozen=True, dict=True):
 
     def fill(self, values: Floats) -> Inputs:
         missing = np.isnan(values)
-        return (
-            Inputs(np.where(missing, self.fill_values, values), missing)
-            if missing.any()
-            else Inputs(values, None)
-        )
+        if not missing.any():
+            return Inputs(values, None)
+        return Inputs(np.where(missing, self.fill_values, values), missing)
 
     @cached_property
     def usual_range(self) -> tuple[Floats, Floats]:

@@ -11,7 +11,6 @@ from ridgebeam.core.arrays import Floats, Ints
 from ridgebeam.core.moments import Moments
 from ridgebeam.core.threads import across_cores
 from ridgebeam.features.block import Block, Inputs, Predictor, Terms
-from ridgebeam.features.block import dense as dense
 from ridgebeam.features.gathering import Gathering
 from ridgebeam.features.levels import Levels
 from ridgebeam.features.polynomial import Polynomial
@@ -93,9 +92,8 @@ class FeatureMap:
         self, inputs: Inputs, target: Floats, weights: Floats | None, parts: Ints, count: int
     ) -> Moments:
         """The moments of each of `count` parts."""
-        return Gathering(self.blocks, self.spans, self.chunk_rows, inputs, target, weights).moments(
-            parts, count
-        )
+        gathering = Gathering(self.blocks, self.spans, self.chunk_rows, inputs, target, weights)
+        return gathering.moments(parts, count)
 
     def owners(self) -> list[tuple[int, ...]]:
         return [owners for block in self.blocks for owners in block.owners()]

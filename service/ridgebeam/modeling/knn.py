@@ -11,7 +11,8 @@ from ridgebeam.core.hashing import mix
 from ridgebeam.core.neighbours import nearest
 from ridgebeam.core.selection import Scores, best, simplest_within
 from ridgebeam.errors import InvalidInput
-from ridgebeam.features.map import FeatureMap, dense
+from ridgebeam.features.block import dense
+from ridgebeam.features.map import FeatureMap
 from ridgebeam.modeling.figures import finite_list
 from ridgebeam.modeling.fitted import Fitted
 from ridgebeam.modeling.plain.recipe import plan_features

@@ -8,9 +8,9 @@ import numpy as np
 
 from ridgebeam.core.arrays import Floats
 from ridgebeam.core.neighbours import nearest, running_means, running_votes
-from ridgebeam.features.block import Inputs, Predictor
+from ridgebeam.features.block import Inputs, Predictor, dense
 from ridgebeam.features.kinds import AnyBlock
-from ridgebeam.features.map import FeatureMap, dense
+from ridgebeam.features.map import FeatureMap
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -8,7 +8,8 @@ import numpy as np
 
 from ridgebeam.core.arrays import Flags, Floats
 from ridgebeam.core.moments import Moments
-from ridgebeam.features.map import FeatureMap, dense
+from ridgebeam.features.block import dense
+from ridgebeam.features.map import FeatureMap
 from ridgebeam.modeling.auto.axes import learn_axes
 from ridgebeam.modeling.auto.evidence import ridge
 from ridgebeam.modeling.auto.interactions import choose_products

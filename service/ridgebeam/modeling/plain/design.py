@@ -6,7 +6,8 @@ import numpy as np
 
 from ridgebeam.core.arrays import Floats
 from ridgebeam.core.gram import Matrix
-from ridgebeam.features.map import FeatureMap, dense
+from ridgebeam.features.block import dense
+from ridgebeam.features.map import FeatureMap
 from ridgebeam.modeling.plain.view import Placement, View
 from ridgebeam.schemas.options import FitOptions
 

@@ -43,15 +43,11 @@ def plan_features(
 
     degrees = sorted(set(options.degree or _searched_degrees(len(numbers), len(sample.target), options)))
     top = degrees[-1]
-    _check_size(
-        levels.size + count_terms(len(numbers), top),
-        f"Degree {top} on {len(space.columns)} columns makes",
-        limits,
-    )
+    source = f"Degree {top} on {len(space.columns)} columns makes"
+    _check_size(levels.size + count_terms(len(numbers), top), source, limits)
     if math.comb(2 * len(numbers) + top, top) > _MOST_BINOMIALS:
-        raise InvalidInput(
-            "too_many_terms", f"Degree {top} on {len(numbers)} columns is too high to convert exactly."
-        )
+        detail = f"Degree {top} on {len(numbers)} columns is too high to convert exactly."
+        raise InvalidInput("too_many_terms", detail)
     scales = scales_for(space.extent.low[numbers], space.extent.high[numbers])
     blocks: list[Block] = [levels, Polynomial(numbers, space.typical[numbers], scales, top)]
     return FeatureMap(blocks).to_degree(top), [*degrees]
@@ -76,25 +72,17 @@ def _searched_degrees(numbers: int, rows: int, options: FitOptions) -> list[int]
     if options.feature_map not in _SEARCHED or not numbers:
         return [1]
     top, most = _SEARCHED[options.feature_map]
-    if options.feature_map == "auto":
-        return [
-            1,
-            *(degree for degree in range(2, top + 1) if count_terms(numbers, degree) <= min(most, rows // 2)),
-        ]
-    squares = [2] if count_terms(numbers, 2) <= _ALWAYS_TRY_SQUARES_TO else []
-    return [
-        1,
-        *squares,
-        *(degree for degree in range(3, top + 1) if count_terms(numbers, degree) <= min(most, rows - 1)),
-    ]
+    most = min(most, rows // 2 if options.feature_map == "auto" else rows - 1)
+    squares = most if options.feature_map == "auto" else _ALWAYS_TRY_SQUARES_TO
+    caps = {2: squares} | dict.fromkeys(range(3, top + 1), most)
+    return [1, *(degree for degree, cap in caps.items() if count_terms(numbers, degree) <= cap)]
 
 
 def _check_size(terms: int, source: str, limits: Limits) -> None:
     if terms > limits.max_terms:
         count = f"{terms:,}" if terms < 10**24 else f"about 10^{math.log10(terms):.0f}"
-        raise InvalidInput(
-            "too_many_terms", f"{source} {count} terms; the limit, max_terms, is {limits.max_terms:,}."
-        )
+        detail = f"{source} {count} terms; the limit, max_terms, is {limits.max_terms:,}."
+        raise InvalidInput("too_many_terms", detail)
 
 
 def _expressions(texts: list[str], space: InputSpace, sample: Sample) -> FeatureMap:
@@ -102,9 +90,8 @@ def _expressions(texts: list[str], space: InputSpace, sample: Sample) -> Feature
     places: dict[str, int] = {}
     for text in texts:
         if not (used := parse(text).names):
-            raise InvalidInput(
-                "invalid_term", f"The term {text!r} uses no column. The intercept is the constant."
-            )
+            detail = f"The term {text!r} uses no column. The intercept is the constant."
+            raise InvalidInput("invalid_term", detail)
         places |= {name: find_column(names, name, "terms") for name in used}
     ones = np.ones(len(texts))
     block = Expressions(np.arange(0), 0 * ones, ones, 1, tuple(texts), places)

@@ -112,19 +112,16 @@ class Placement(NamedTuple):
     ) -> View:
         """`variances` are those of the turned terms, `sizes` the mean squares of φ."""
         if self.turns:
-            sizes = (
-                np.array([abs(turn) @ np.sqrt(own) for turn, own in zip(self.turns, sizes, strict=True)]) ** 2
-            )
-        varies = variances > _NOISE * sizes
-        gain = (
-            1 / np.sqrt(np.where(varies, variances, np.inf))
-            if options.standardize
-            else raw_origin(features)[1] * varies
-        )
-        offset = None
+            bounds = [abs(turn) @ np.sqrt(own) for turn, own in zip(self.turns, sizes, strict=True)]
+            sizes = np.square(bounds)
+        varies, offset = variances > _NOISE * sizes, None
+        if options.standardize:
+            gain = 1 / np.sqrt(np.where(varies, variances, np.inf))
+        else:
+            gain = raw_origin(features)[1] * varies
         if self.turned_means is not None:
-            offset = self.turned_means * np.where(varies, gain, raw_origin(features)[1])
             gain = np.where(varies, gain, raw_origin(features)[1])
+            offset = self.turned_means * gain
         level = target_means * (options.intercept == "free")
         return View(self.turns, self.means, gain, offset, level, options.intercept == "penalized")
 
@@ -138,9 +135,8 @@ def view_moments(features: FeatureMap, moments: Moments, options: FitOptions) ->
     if placement.turns:
         gram = np.stack([turn @ (turn @ own).T for turn, own in zip(placement.turns, gram, strict=True)])
         cross = np.stack([turn @ own for turn, own in zip(placement.turns, cross, strict=True)])
-    view = placement.view(
-        features, gram.diagonal(axis1=1, axis2=2) / weight[:, None], sizes, target_means, options
-    )
+    variances = gram.diagonal(axis1=1, axis2=2) / weight[:, None]
+    view = placement.view(features, variances, sizes, target_means, options)
     gram, cross = gram * view.gain[:, :, None], cross * view.gain
     gram *= view.gain[:, None, :]
     if options.intercept == "free":
@@ -150,6 +146,5 @@ def view_moments(features: FeatureMap, moments: Moments, options: FitOptions) ->
         gram, cross = np.pad(gram, ((0, 0), (0, 1), (0, 1))), np.pad(cross, ((0, 0), (0, 1)))
         offset = np.pad(offset, ((0, 0), (0, 1)), constant_values=1)
     gram += weight[:, None, None] * offset[:, :, None] * offset[:, None, :]
-    return view, System(
-        gram, cross + (weight * target_means)[:, None] * offset, squares + weight * target_means**2
-    )
+    totals = weight * target_means
+    return view, System(gram, cross + totals[:, None] * offset, squares + totals * target_means)

@@ -15,7 +15,8 @@ from ridgebeam.core.moments import Moments
 from ridgebeam.core.powers import raw_weights
 from ridgebeam.core.precise import Rows, refine
 from ridgebeam.core.ridge import EPSILON, even_spectrum
-from ridgebeam.features.map import FeatureMap, dense
+from ridgebeam.features.block import dense
+from ridgebeam.features.map import FeatureMap
 from ridgebeam.modeling.plain.solvers import CLOSED_FORM
 from ridgebeam.modeling.plain.view import View, move, raw_origin, view_moments
 from ridgebeam.modeling.sample import Sample

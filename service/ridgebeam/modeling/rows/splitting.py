@@ -57,9 +57,8 @@ class Splitter(msgspec.Struct, frozen=True):
 
     def groups(self, hashes: Hashes | None, keys: Floats) -> Ints:
         """Number the sets of rows that must stay together. Rows known to be distinct need no hashes."""
-        return link_rows(
-            len(keys), [*keys.T, *([hashes] if self.copies_linked and hashes is not None else [])]
-        )
+        copies = [hashes] if self.copies_linked and hashes is not None else []
+        return link_rows(len(keys), [*keys.T, *copies])
 
     def by_position(self, rows: Labelled, groups: Ints) -> Ints:
         """For a table in memory. Values play no part, so a column's unit cannot change the split."""
