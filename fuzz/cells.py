@@ -30,6 +30,7 @@ PIECES = [
     "pm",
     "NA",
     "yes",
+    *("k", "M", "m", "bn", " sq ft", "m2", "/mo", "kr"),
     "１",
     "\xa0",
 ]

@@ -48,6 +48,9 @@ from tests.tables.helpers import (
         ("250,-", 250),
         ("$741K", 741_000),
         ("741k", 741_000),
+        ("1.2M", 1_200_000),
+        ("$1.2MM", 1_200_000),
+        ("1,5 Mio €", 1_500_000),
         ("($1.25M)", -1_250_000),
         ("1,2 M€", 1_200_000),
         ("£2.5 million", 2_500_000),
@@ -56,7 +59,7 @@ from tests.tables.helpers import (
     ],
 )
 def test_a_number_is_read_as_written(cell, number):
-    assert shown(one_column([cell, "1"]))["a"] == [number, 1]
+    assert shown(one_column([cell, "0"]))["a"] == [number, 0]
 
 
 @pytest.mark.parametrize(
@@ -85,6 +88,8 @@ def test_marks_for_a_missing_number(mark):
         ("90m²", 90, "m²"),
         ("5 km", 5, "km"),
         ("5m", 5, "metres"),
+        ("500 M", 500, "metres"),
+        ("1.2M sq ft", 1_200_000, "sq ft"),
         ("$1.2K/mo", 1200, "$/months"),
     ],
 )

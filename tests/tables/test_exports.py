@@ -95,8 +95,10 @@ def test_a_header_over_a_row_of_words_is_not_taken_for_a_title(header):
     ]
 
 
-@pytest.mark.parametrize("separator", [",", ";", "\t", " "])
-@pytest.mark.parametrize("names", [["1", "2", "3"], ["Mill Lane", "Old Farm", "Hill Top"]])
+@pytest.mark.parametrize(
+    ("names", "separator"),
+    [("123", mark) for mark in ",;\t "] + [(["Mill Lane", "Old Farm", "Hill Top"], mark) for mark in ";\t "],
+)
 def test_row_names_as_r_writes_them_are_an_identifier(names, separator):
     text = '"town"~"sq ft"\n"{}"~"St Ives"~900\n"{}"~"Ely"~NA\n"{}"~"Ely"~700\n'.format(*names)
     columns, values = learned(text.replace("~", separator))
@@ -105,7 +107,13 @@ def test_row_names_as_r_writes_them_are_an_identifier(names, separator):
 
 
 @pytest.mark.parametrize(
-    "text", ["id,price\n1,200,5\n2,300,5\n3,9,5\n", '"a","b"\n"1","2","3"\n', '"a","b"\n"Ely",200,5\n']
+    "text",
+    [
+        "id,price\n1,200,5\n2,300,5\n3,9,5\n",
+        '"a","b"\n"1","2","3"\n',
+        '"a","b"\n"Ely",200,5\n',
+        '"town","price"\n"Ayr",1,200\n"Ely",1,300\n"Rye",2,100\n',
+    ],
 )
 def test_a_cell_too_many_is_not_taken_for_a_row_name(text):
     assert refusal(text).code == "too_many_cells"
@@ -201,13 +209,39 @@ def test_a_request_wholly_in_another_unit_is_refused(trained, sent):
         assert (caught.value.code, caught.value.row, caught.value.column) == ("mixed_units", 0, "a")
 
 
+def test_a_volume_is_no_answer_to_an_area():
+    with pytest.raises(InvalidInput, match="'90 m3' is not a number"):
+        answer(one_column(["80 m2"]), one_column(["70 m2", "90 m3"]))
+
+
+def test_millions_in_training_are_on_the_scale_of_a_request():
+    assert shown(one_column(["1.1M", "741K", "950000"]))["a"] == [1_100_000, 741_000, 950_000]
+    assert answer(one_column(["$900,000"]), one_column(["1.2M"])) == [1_200_000]
+
+
+def test_a_mark_for_a_missing_cell_has_no_unit():
+    assert shown(one_column(["-999", "-999", "80 m²"]), missing=["-999"])["a"] == [None, None, 80]
+
+
+@pytest.mark.parametrize("cell", ["R$ 1.250", "1.250 kr", "1.250 zł", "1.250 m²"])
+def test_custom_does_not_make_a_fraction_of_what_may_be_thousands(cell):
+    assert refusal(one_column([cell])).code == "ambiguous_number"
+    assert shown(one_column([cell]), decimal=",")["a"] == [1250]
+
+
 def test_a_request_may_leave_the_unit_out():
     assert answer(one_column(["900 sq ft"]), one_column(["1,200 SqFt", "800"])) == [1200, 800]
     assert answer(one_column(["$900"]), one_column(["USD 5", "6"])) == [5, 6]
 
 
 @pytest.mark.parametrize(
-    "cells", [["900", "950", "0.25 acres"], ["900 sf", "950 ft2", "3"], ["741K", "800K", "1.2M"]]
+    "cells",
+    [
+        ["900", "950", "0.25 acres"],
+        ["900 sf", "950 ft2", "3"],
+        ["741K", "800K", "1.2m"],
+        ["0.5%", "0.2%", "0.7"],
+    ],
 )
 def test_a_measure_among_other_numbers_is_refused_in_training(cells):
     error = refusal(one_column(cells))

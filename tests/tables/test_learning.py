@@ -39,6 +39,7 @@ ADDRESSES = [f"{number} Mill Lane" for number in range(40)]
         ("notes", [f"A long remark about the house, number {n}" for n in range(3)], "text", "free text"),
         ("Agent notes", ["Needs a roof", "Sold as is", ""] * 9, "text", "free text"),
         ("blurb", ["Chain free"] * 60 + [f"A view of {a}" for a in ADDRESSES], "text", "free text"),
+        ("remarks", ["12", "15", "2021", "Needs a roof"], "text", "free text"),
         ("Note", ["good", "fair"] * 9, "category", None),
         ("use", [f"Homes of one family in class {n}" for n in "ABCDEFGHIJKLMNO"] * 3, "category", None),
         ("tenure", ["6 months", "2 years", "3 years", "10+ years"] * 9, "category", None),

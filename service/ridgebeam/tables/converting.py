@@ -122,8 +122,8 @@ class Quantities:
         values, code = np.array([self.written_as(way)[row] for way in ways]), f"not_a_{kind}"
         if np.isinf(values).any():
             code, cause = "not_finite", "is not a finite number."
-        elif any(row in self.readings.units[unit] for unit in self.odd_units):
-            code, cause = "mixed_units", f"is in another unit than the column ({self.unit or NO_UNIT})."
+        elif odd := [unit for unit in self.odd_units if row in self.readings.units[unit]]:
+            code, cause = "mixed_units", f"has {odd[0]} but the column has {self.unit or NO_UNIT}."
             cause += " Units are not converted, so write it in the column's own"
         elif np.isnan(values).all():
             cause = _not_a(kind, [text, *strays])

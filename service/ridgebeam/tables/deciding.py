@@ -37,6 +37,8 @@ def needs_spellings(name: str, role: Role, survey: Survey | None = None) -> Thor
 
 def decide(blank: Column, survey: Survey, role: Role, max_levels: int) -> Column:
     """Fill in `blank`. A column of quantities stays one even if some cells cannot be read."""
+    if role is None and _are_notes(blank.name, survey):
+        return replace(blank, type="text", reason=FREE_TEXT)
     kind = "category" if role == "categorical" else _kind(blank.name, survey, role)
     named = hint(blank.name) if role in (None, "key") else None
     if kind == "date":
@@ -46,9 +48,7 @@ def decide(blank: Column, survey: Survey, role: Role, max_levels: int) -> Column
     if kind == "number":
         yes_no = survey.whole and (survey.numbers.low, survey.numbers.high) == (0, 1)
         return replace(blank, reason=_flatness(survey.numbers), yes_no=yes_no)
-    if role in (None, "key") and (
-        not survey.spellings or (named != "code" and _is_free_text(blank.name, survey))
-    ):
+    if role in (None, "key") and (not survey.spellings or (named != "code" and _is_free_text(survey))):
         return replace(blank, type="text", reason=FREE_TEXT)
     if role == "key" and survey.spellings and len(survey.spellings.text) > max_levels:
         return replace(blank, type="text", reason=FREE_TEXT)
@@ -141,13 +141,18 @@ def _nearly_unique(survey: Survey) -> bool:
     return bool(different >= (0.4 if different > 100 else 0.75) * survey.filled)
 
 
-def _is_free_text(name: str, survey: Survey) -> bool:
+def _are_notes(name: str, survey: Survey) -> bool:
+    """Phrases under a name such as "remarks", even if some cells are numbers or dates."""
+    if not (is_for_notes(name) and survey.in_doubt and survey.spellings):
+        return False
+    return bool(pc.any(pc.match_substring_regex(survey.spellings.text, r"\pL\s+\pL")).as_py())
+
+
+def _is_free_text(survey: Survey) -> bool:
     if not (survey.spellings and survey.filled > 1):
         return False
     text, counts = survey.spellings
     words = np.asarray(pc.count_substring_regex(text, r"\S+"))
-    if is_for_notes(name) and (words > 1).any():
-        return True
     # Stock phrases recur, as levels do, but a level is seldom a sentence that only one row has.
     if np.count_nonzero((words >= 5) & (counts == 1)) > max(12, survey.filled / 10):
         return True

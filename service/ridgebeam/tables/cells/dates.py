@@ -72,7 +72,8 @@ def iso_days(cell: str) -> float:
 
 
 def _form(shape: str) -> re.Match[str] | None:
-    return next(filter(None, (form.fullmatch(shape) for form in _FORMS)), None) if len(shape) < 96 else None
+    matches = (form.fullmatch(shape.lower()) for form in _FORMS)
+    return next(filter(None, matches), None) if len(shape) < 96 else None
 
 
 def _counted_days(match: re.Match[str], digits: Digits) -> Floats:

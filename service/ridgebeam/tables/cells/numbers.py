@@ -13,7 +13,8 @@ from ridgebeam.tables.cells.shapes import Digits, Shapes
 from ridgebeam.tables.cells.text import MISSING, Cells, as_text, is_number, is_text, joined, text_bytes
 
 _CURRENCY = r"(?:[a-z]{0,2}\$|[€£¥₹₩₽₺₪]|usd|eur|gbp|chf|cad|aud|jpy|inr|sek|nok|dkk|pln|czk|kr\.?|zł|kč)"
-_SCALES = {"k": "e3", "m": "e6", "mn": "e6", "million": "e6", "b": "e9", "bn": "e9", "billion": "e9"}
+_SCALES = {"k": "e3", "b": "e9", "bn": "e9", "billion": "e9"}
+_SCALES |= dict.fromkeys(("m", "mm", "mn", "mil", "mio", "million"), "e6")
 _MEASURES = {
     "sq ft": r"sq\.? ?f(?:ee)?t|square f(?:ee|oo)t|sf|ft[²0]",  # in a shape, ft2 is ft0
     "m²": r"sq\.? ?m|square met(?:er|re)s?|qm|m[²0]",
@@ -49,6 +50,8 @@ _SURELY = {
     mark: re.compile(rf"[-+]?(?:0?[{mark}]\d+|\d{{4,}}[{mark}]\d+|\d+[{mark}](?:\d\d?|\d{{4,}}))")
     for mark in ".,"
 }
+# Units that are written with either decimal mark. No floor is measured to three decimals.
+_NO_CUSTOM = re.compile(r"[€₽₺]|r\$|eur|kr|sek|nok|dkk|pln|zł|czk|kč|\.\d+ ?(?:m[²2]|qm)", re.IGNORECASE)
 _SWAPPED_MARKS = bytes.maketrans(b".,", b",.")
 _HEAD = 128
 
@@ -73,10 +76,10 @@ def is_measure(unit: str) -> bool:
 
 def usual_decimal(cell: str, separator: str | None) -> str | None:
     """The decimal mark of a cell like 1.234 or 1,234 when only custom can settle it."""
+    if _NO_CUSTOM.search(cell):
+        return None
     if "$" in cell or "£" in cell:
         return "." if "," in cell or separator != ";" else None
-    if "€" in cell or "eur" in cell.lower():
-        return None
     return "." if separator in ((",", None) if "," in cell else (",", "\t", "|", None)) else None
 
 
@@ -120,7 +123,10 @@ def _read_shapes(cells: Cells, marks: tuple[str, ...]) -> Readings:
     point, comma = np.full((2, len(cells)), np.nan)
     found: dict[str, list[Ints]] = {}
     for (with_point, with_comma, unit), rows, digits in shapes.understood(_templates):
-        found.setdefault(unit, []).append(rows)
+        if digits.shape[1] > (with_point or with_comma).count("0"):  # m2 has the shape of m3
+            squared = digits[:, -1] == ord("2")
+            rows, digits = rows[squared], digits[squared]
+        found.setdefault(unit, []).append(rows[~shapes.blank[rows]])
         if with_point == with_comma:
             point[rows] = comma[rows] = _fill(with_point, digits)
             continue
@@ -129,26 +135,27 @@ def _read_shapes(cells: Cells, marks: tuple[str, ...]) -> Readings:
                 values[rows] = _fill(template, digits)
             if with_point and with_comma and "." not in template:  # 0.125 is never thousands
                 values[rows[digits[:, 0] == ord("0")]] = np.nan
-    units = {unit: np.concatenate(rows) for unit, rows in found.items()}
+    units = {unit: np.concatenate(rows) for unit, rows in found.items() if any(map(len, rows))}
     bare = units.pop("", np.arange(0))
-    sizes = np.abs(np.fmin(point[bare], comma[bare]))
-    if "%" in units and (sizes > 1).any():
-        units["no sign"] = bare[sizes > 1]  # 0.05 among percentages is 5%, but 5 may be either
-    elif any(map(is_measure, units)) and sizes.any():
-        units[NO_UNIT] = bare[sizes > 0]
+    sizes = np.abs(np.fmin(point, comma))
+    if "%" in units:  # beside 4%, 0.05 is 5%, but 5 or 0.5 may have lost its sign
+        if len(unsure := bare[sizes[bare] > min(1, 10 * sizes[units["%"]].max())]):
+            units["no sign"] = unsure
+    elif any(map(is_measure, units)) and sizes[bare].any():
+        units[NO_UNIT] = bare[sizes[bare] > 0]
     readings = Readings(point, comma, shapes.blank, units)
     return readings.without(shapes.blank) if marks else readings
 
 
 def _templates(shape: str) -> tuple[str, str, str] | None:
     """The shape as a plain number, such as -0000.00, under each decimal mark (or empty), and its unit."""
-    match = _NUMBER.fullmatch(shape.translate(_TYPOGRAPHY)) if len(shape) < 400 else None
+    match = _NUMBER.fullmatch(shape.lower().translate(_TYPOGRAPHY)) if len(shape) < 400 else None
     if not match or (sign := _SIGNS.get("".join(match.group(1, 3, 7, 9)))) is None:
         return None
     currency, scale, measure = match["after"] or match["before"], match["scale"], match["measure"]
-    if scale == "b" and not currency:  # flat 5B
+    if scale in ("b", "mm", "mil") and not currency:  # flat 5B, or a thickness
         return None
-    if scale == "m" and not currency:
+    if scale == "m" and not (currency or measure or "0M" in shape):  # 5M is millions, 5m and 5 M a length
         scale, measure = None, "m"
     units = [_SAME_UNIT.get(currency, currency), "%" if scale == "%" else ""]
     units += [name for name, form in _MEASURES.items() if measure and re.fullmatch(form, measure)]

@@ -38,11 +38,11 @@ class Shapes:
             self.blank |= is_among(text, frozenset(marks))
 
     def understood(self, understand: Callable[[str], T | None]) -> Iterator[tuple[T, Ints, Digits]]:
-        """The meaning, rows and digits of each shape that has one. Case and padding are taken off first."""
+        """The meaning, rows and digits of each shape that has one. Padding is taken off first."""
         meanings = [
             (index, shape, meaning)
             for index, shape in enumerate(self._shapes.to_pylist())
-            if "0" in shape and (meaning := understand(" ".join(shape.lower().split())))
+            if "0" in shape and (meaning := understand(" ".join(shape.split())))
         ]
         if not meanings:
             return

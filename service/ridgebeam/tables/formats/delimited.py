@@ -162,7 +162,8 @@ def _has_row_names(head: bytes, rows: list[list[str]], separator: str) -> bool:
     names = [row[0] for row in rows[1:] if row]
     first_row = b"".join(head.splitlines()[1:2])
     like_r = first_row.startswith(b'"') and re.search(rb'%s[^"]' % re.escape(separator.encode()), first_row)
-    different = len(set(names)) == len(names) and (len(names) > 2 or "".join(names).isdigit())
+    worded = len(names) > 2 and separator != ","  # "Ely",1,200 may be a town and its price
+    different = len(set(names)) == len(names) and (worded or "".join(names).isdigit())
     return bool(like_r and different and any(row[-1] for row in rows[1:] if row))
 
 
