@@ -10,6 +10,7 @@ from uvicorn.server import ServerState
 from ridgebeam.api import protocol
 
 ENDLESS_HEADER = b"GET / HTTP/1.1\r\nName: ".ljust(2**20 + 1, b"x")
+CHUNKED = b"POST / HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n"
 
 
 async def slow_echo(scope, receive, send):
@@ -46,6 +47,15 @@ def test_a_stalled_or_idle_connection_is_closed_but_a_slow_answer_is_awaited(mon
     assert b"\r\n\r\nhelloHTTP/1.1 200" in pipelined and pipelined.endswith(b"\r\n\r\nagain")
 
 
+@pytest.mark.parametrize(
+    "body", [b"Content-Length: 5\r\n\r\nhello", b"Transfer-Encoding: chunked\r\n\r\n5\r\nhello\r\n0\r\n\r\n"]
+)
+def test_an_offer_of_http2_is_declined_and_the_body_is_read(body):
+    offer = b"POST / HTTP/1.1\r\nHost: localhost\r\nUpgrade: h2c\r\nConnection: Upgrade, %s\r\n"
+    answers = asyncio.run(exchange(offer % b"HTTP2-Settings" + body + offer % b"close" + body))
+    assert answers.count(b"HTTP/1.1 200") == answers.count(b"\r\n\r\nhello") == 2
+
+
 @pytest.mark.parametrize("streamed", [False, True])
 def test_a_client_that_stops_reading_is_dropped(monkeypatch, streamed):
     monkeypatch.setattr(protocol, "SILENT_SECONDS", 0.1)
@@ -68,8 +78,10 @@ def test_a_client_that_stops_reading_is_dropped(monkeypatch, streamed):
         (b"hello\r\n", 400, "bad_request"),
         (b"GET /?%s HTTP/1.1\r\nHost: localhost\r\n\r\n" % (b"x" * 70_000), 414, "url_too_long"),
         (ENDLESS_HEADER, 431, "headers_too_long"),
+        ((CHUNKED + b"0\r\nName: ").ljust(2**20 + 1, b"x"), 431, "headers_too_long"),
+        (b"CONNECT / HTTP/1.1\r\nHost: localhost\r\n\r\n", 400, "bad_request"),
     ],
-    ids=["not HTTP", "URL", "headers"],
+    ids=["not HTTP", "URL", "headers", "trailers", "tunnel"],
 )
 def test_what_cannot_be_parsed_gets_a_problem_too(sent, status, code):
     head, body = asyncio.run(exchange(sent)).split(b"\r\n\r\n")

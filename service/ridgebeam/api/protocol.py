@@ -4,6 +4,7 @@ from asyncio import AbstractEventLoop, Transport
 from http import HTTPStatus
 from typing import Any, cast
 
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from starlette.exceptions import HTTPException
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
@@ -58,14 +59,35 @@ class Protocol(HttpToolsProtocol):
 
     def data_received(self, data: bytes | memoryview) -> None:
         self._active = True
-        super().data_received(data)
-        in_head = not self.cycle or self.cycle.scope is not self.scope
-        self._head_bytes = self._head_bytes + len(data) if in_head else 0
-        if self._head_bytes > MIB:
+        self._head_bytes += len(data)
+        try:
+            self.parser.feed_data(data)
+        except HttpParserUpgrade as upgrade:
+            self._decline_upgrade(data[upgrade.args[0] :])
+        except HttpParserError:
+            self._refuse(HTTPStatus.BAD_REQUEST)
+        if self._head_bytes > MIB:  # of headers or trailers, which uvicorn would keep without end
             self._refuse(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE)
 
+    def _should_upgrade(self) -> bool:
+        return True  # so that uvicorn leaves such a request to `_decline_upgrade`
+
+    def _decline_upgrade(self, rest: bytes | memoryview) -> None:
+        """Java's client and `curl --http2` offer HTTP/2, and httptools then skips the body. So read again."""
+        method, version = self.parser.get_method(), self.parser.get_http_version()
+        if method == b"CONNECT":
+            return self._refuse(HTTPStatus.BAD_REQUEST)
+        headers = [b": ".join(header) for header in self.headers if header[0] != b"upgrade"]
+        head = [b"%s %s HTTP/%s" % (method, self.url, version.encode()), *headers]
+        self.parser = HttpRequestParser(self)
+        self.data_received(b"\r\n".join([*head, b"", rest]))
+
+    def on_body(self, body: bytes) -> None:
+        self._head_bytes = 0
+        super().on_body(body)
+
     def on_response_complete(self) -> None:
-        self._active = True
+        self._active, self._head_bytes = True, 0
         if self.pipeline:
             super().on_response_complete()
         elif not self.transport.is_closing():
@@ -74,9 +96,6 @@ class Protocol(HttpToolsProtocol):
     def resume_writing(self) -> None:
         self._active = True
         super().resume_writing()
-
-    def send_400_response(self, msg: str) -> None:
-        self._refuse(HTTPStatus.BAD_REQUEST)
 
     def _close_if_silent(self) -> None:
         """It is idle, or has stalled in sending or in reading, and would hold up a shutdown."""
