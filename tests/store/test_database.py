@@ -1,8 +1,10 @@
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from alembic import op
@@ -112,6 +114,18 @@ def test_a_failed_write_is_rolled_back(store):
         db.execute(models.insert(), {"name": "houses", "last_version": 7})
         raise ZeroDivisionError
     assert store.add("houses", trained())["version"] == 1
+
+
+def test_a_promotion_is_seen_after_another_program_turns_wal_on(tmp_path):
+    with Store(Settings(store=tmp_path)) as store:
+        for _ in range(2):
+            store.add("houses", trained())
+        assert store.model("houses") is store.cached("houses")
+        with closing(sqlite3.connect(tmp_path / "registry.sqlite3")) as other:
+            other.execute("PRAGMA journal_mode = WAL")
+        for version in (1, 2):
+            store.catalog.set_alias("houses", "production", version)
+            assert (store.cached("houses") or store.model("houses")).card["version"] == version
 
 
 def test_a_newer_store_is_refused_untouched(settings):

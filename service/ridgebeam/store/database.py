@@ -125,8 +125,10 @@ class SQLite(Database):
         connection.execute("PRAGMA synchronous = EXTRA")
         return connection
 
-    def stamp(self) -> bytes:
-        return os.pread(self._header, 4, 60)  # user_version, in the file's header
+    def stamp(self) -> bytes | None:
+        """The header's user_version. It lags once another program has turned WAL on, which lasts."""
+        header = os.pread(self._header, 64, 0)
+        return header[60:] if header[18:19] == b"\x01" else None
 
     def announce(self, db: Connection) -> None:
         count = db.exec_driver_sql("PRAGMA user_version").scalar_one()

@@ -37,7 +37,7 @@ class Store(AbstractContextManager["Store"]):
         self.close = self.database.close
         self.catalog = Catalog(self.database)
         self._cache = ModelCache(self.files, settings)
-        self._meanings: dict[str, tuple[bytes | None, str]] = {}  # by reference: a stamp, and a key
+        self._meanings: dict[str, tuple[bytes, str]] = {}  # by reference: a stamp, and a key
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -70,7 +70,8 @@ class Store(AbstractContextManager["Store"]):
         with self.database.reading() as db:
             version = resolve(db, reference)
             # No write can commit until this read ends, so the stamp is of the state that was read.
-            self._meanings[reference] = self.database.stamp(), version.artifacts["model"]["key"]
+            if stamp := self.database.stamp():
+                self._meanings[reference] = stamp, version.artifacts["model"]["key"]
         return version
 
     def trained(self, version: Record) -> Trained:
