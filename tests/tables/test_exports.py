@@ -219,7 +219,8 @@ def test_millions_in_training_are_on_the_scale_of_a_request():
     assert answer(one_column(["$900,000"]), one_column(["1.2M"])) == [1_200_000]
 
 
-def test_a_mark_for_a_missing_cell_has_no_unit():
+def test_zero_and_a_mark_for_a_missing_cell_fit_any_unit():
+    assert shown(one_column(["$0", "$0", "$80/mo"]))["a"] == [0, 0, 80]
     assert shown(one_column(["-999", "-999", "80 m²"]), missing=["-999"])["a"] == [None, None, 80]
 
 

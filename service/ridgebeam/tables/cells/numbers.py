@@ -126,7 +126,7 @@ def _read_shapes(cells: Cells, marks: tuple[str, ...]) -> Readings:
         if digits.shape[1] > (with_point or with_comma).count("0"):  # m2 has the shape of m3
             squared = digits[:, -1] == ord("2")
             rows, digits = rows[squared], digits[squared]
-        found.setdefault(unit, []).append(rows[~shapes.blank[rows]])
+        found.setdefault(unit, []).append(rows)
         if with_point == with_comma:
             point[rows] = comma[rows] = _fill(with_point, digits)
             continue
@@ -135,14 +135,15 @@ def _read_shapes(cells: Cells, marks: tuple[str, ...]) -> Readings:
                 values[rows] = _fill(template, digits)
             if with_point and with_comma and "." not in template:  # 0.125 is never thousands
                 values[rows[digits[:, 0] == ord("0")]] = np.nan
-    units = {unit: np.concatenate(rows) for unit, rows in found.items() if any(map(len, rows))}
+    sizes = np.where(shapes.blank, 0, np.abs(np.fmin(point, comma)))
+    written = {unit: np.concatenate(rows) for unit, rows in found.items()}
+    units = {unit: some for unit, rows in written.items() if len(some := rows[sizes[rows] > 0])}  # 0 fits any
     bare = units.pop("", np.arange(0))
-    sizes = np.abs(np.fmin(point, comma))
     if "%" in units:  # beside 4%, 0.05 is 5%, but 5 or 0.5 may have lost its sign
         if len(unsure := bare[sizes[bare] > min(1, 10 * sizes[units["%"]].max())]):
             units["no sign"] = unsure
-    elif any(map(is_measure, units)) and sizes[bare].any():
-        units[NO_UNIT] = bare[sizes[bare] > 0]
+    elif any(map(is_measure, units)) and len(bare):
+        units[NO_UNIT] = bare
     readings = Readings(point, comma, shapes.blank, units)
     return readings.without(shapes.blank) if marks else readings
 
