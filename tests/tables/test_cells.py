@@ -223,13 +223,16 @@ def test_the_unit_and_zone_of_a_timestamp_do_not_matter(unit):
     np.testing.assert_array_equal(read_dates(cells, ()).first, [moment.timestamp() / 86_400, np.nan])
 
 
-def test_every_way_to_read_an_iso_time_agrees_with_python():
+@pytest.mark.parametrize(("timespec", "fractions"), [("seconds", 1), ("milliseconds", 1000)])
+def test_every_way_to_read_an_iso_time_agrees_with_python(timespec, fractions):
     rng = np.random.default_rng(0)
     moments = [
         datetime.fromtimestamp(seconds, timezone(timedelta(minutes=30 * halves)))
-        for seconds, halves in rng.integers([-2e9, -20], [4e9, 20], (500, 2)).tolist()
+        + timedelta(milliseconds=fraction)
+        for seconds, halves, fraction in rng.integers([-2e9, -20, 0], [4e9, 20, fractions], (500, 3)).tolist()
     ]
-    cells, expected = [m.isoformat() for m in moments], [m.timestamp() / 86_400 for m in moments]
+    cells = [m.isoformat(timespec=timespec) for m in moments]
+    expected = [m.timestamp() / 86_400 for m in moments]
     assert read_dates(pa.array(cells), ()).first.tolist() == expected == list(map(iso_days, cells))
 
 

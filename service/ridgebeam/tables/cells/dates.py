@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -46,7 +47,9 @@ _FORMS.append(re.compile(rf"{_WEEKDAY}{_NAME} (?P<day>00?){_TIME} (?P<year>0000)
 # Dates that another program has turned into counts: (the count at 1970, counts in a day, least, most).
 _COUNTS = {"serial": (25_569, 1, 30_000, 60_000), "milliseconds": (0, 1000 * _DAY, 1e11, 5e12)}
 _FORMS += [re.compile(r"(?P<serial>0{5}(?:\.0{1,12})?)(?:e\+0)?"), re.compile("(?P<milliseconds>0{12,13})")]
-_ISO = re.compile(r"[12]\d{3}-\d\d-\d\d(?:[T ](?:[01]\d|2[0-3]):\d\d:\d\d(?:Z|[-+](?:0\d|1[0-4]):[0-5]\d)?)?")
+_ISO = re.compile(
+    r"[12]\d{3}-\d\d-\d\d(?:[T ](?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d{3})?(?:Z|[-+](?:0\d|1[0-4]):[0-5]\d)?)?"
+)
 
 
 def read_dates(cells: Cells, marks: tuple[str, ...]) -> Readings:
@@ -63,6 +66,7 @@ def read_dates(cells: Cells, marks: tuple[str, ...]) -> Readings:
     return Readings(day_first, month_first, shapes.blank).without(shapes.blank)
 
 
+@lru_cache(4096)
 def iso_days(cell: str) -> float:
     """What `read_dates` gives for one plain ISO date, a hundred times sooner. Else a ValueError."""
     if not _ISO.fullmatch(cell):
