@@ -38,7 +38,6 @@ def robust_scale(residuals: Floats, weights: Floats | None = None) -> float:
 def default_delta(residuals: Floats, weights: Floats | None = None) -> float:
     """Huber's δ that keeps 95% of least squares' efficiency on normal noise."""
     scale = robust_scale(residuals, weights)
-    most_are_equal = (
-        weighted_quantile(np.abs(residuals - weighted_quantile(residuals, weights)), weights) == 0
-    )
+    deviations = np.abs(residuals - weighted_quantile(residuals, weights))
+    most_are_equal = weighted_quantile(deviations, weights) == 0
     return 1.35 * scale * (1e-6 if most_are_equal else 1)  # the others are then outliers, not the noise

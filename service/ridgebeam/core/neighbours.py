@@ -77,9 +77,8 @@ def _search_tree(training: Floats, queries: Floats, k: int) -> tuple[Ints, Float
             unfinished = (reach[:, -1] <= reach[:, k - 1] * (1 + 1e-12)) & (count < len(training))
             tied = ties.any(axis=1) & ~unfinished
             owners = np.arange(np.count_nonzero(tied)).repeat(count)
-            indices[rows[tied]], distances[rows[tied]] = _closest(
-                training, queries[rows[tied]], owners, np.sort(found[tied]).ravel(), k
-            )
+            again, candidates = rows[tied], np.sort(found[tied]).ravel()
+            indices[again], distances[again] = _closest(training, queries[again], owners, candidates, k)
             unsure.append(rows[unfinished])
         pending, count = np.concatenate(unsure), count * 3
     return indices, distances

@@ -71,9 +71,8 @@ class Gathering(NamedTuple):
     def _pieces(self, rows: Ints, shift: float) -> list[Piece]:
         inputs, tail = self.inputs.take(rows), np.ones((2, len(rows)))
         np.subtract(self.target.take(rows), shift, out=tail[0])
-        pieces = [
-            _packed(span, block.expand(inputs)) for block, span in zip(self.blocks, self.spans, strict=True)
-        ]
+        blocks = zip(self.blocks, self.spans, strict=True)
+        pieces = [_packed(span, block.expand(inputs)) for block, span in blocks]
         pieces.append(Piece(slice(-2, None), tail.T))
         if self.weights is None:
             return pieces

@@ -37,9 +37,8 @@ class Levels(Block, frozen=True):
         widths = beyond + 1 - int(MISSING)
         zeros = np.cumsum(widths) - beyond - 1
         slots = np.full(widths.sum(), _AVERAGE)
-        slots[zeros[place] + known[:, 1]] = np.append(
-            np.arange(self.size), np.full(len(self.references), _NO_TERM)
-        )
+        references = np.full(len(self.references), _NO_TERM)
+        slots[zeros[place] + known[:, 1]] = np.append(np.arange(self.size), references)
         return columns, beyond.astype(float), zeros, slots
 
     def expand(self, inputs: Inputs) -> "csr_array":
@@ -52,16 +51,14 @@ class Levels(Block, frozen=True):
         matrix = csr_array((np.ones(starts[-1]), terms[own], starts), (len(terms), self.size))
         if (unknown := terms == _AVERAGE).any():
             places = np.searchsorted(columns, self.terms[:, 0]), np.arange(self.size)
-            matrix = matrix + csr_array(unknown.astype(float)) @ csr_array(
-                (self.shares, places), (len(columns), self.size)
-            )
+            averages = csr_array((self.shares, places), (len(columns), self.size))
+            matrix = matrix + csr_array(unknown.astype(float)) @ averages
         return matrix
 
     def predictor(self, weights: Floats) -> Predictor:
         columns, beyond, zeros, slots = self._lookup
-        averages = np.bincount(
-            np.searchsorted(columns, self.terms[:, 0]), self.shares * weights, len(columns)
-        )
+        owners = np.searchsorted(columns, self.terms[:, 0])
+        averages = np.bincount(owners, self.shares * weights, len(columns))
         slot_columns = np.searchsorted(zeros + beyond, np.arange(len(slots)))
         table = np.where(slots == _AVERAGE, averages[slot_columns], np.append(weights, [0.0, 0.0])[slots])
         ones = np.ones(len(columns))

@@ -100,9 +100,8 @@ class Polynomial(Block, frozen=True):
         from scipy.sparse import csr_array
 
         terms, kept, dropped, ways = self._binomials
-        return csr_array(
-            (ways * np.append(self.powers(step[None])[0], 1)[dropped], (terms, kept)), (self.size,) * 2
-        )
+        entries = ways * np.append(self.powers(step[None])[0], 1)[dropped]
+        return csr_array((entries, (terms, kept)), (self.size, self.size))
 
     @cached_property
     def _binomials(self) -> tuple[Ints, Ints, Ints, Floats]:

@@ -30,9 +30,8 @@ class Grids(msgspec.Struct, frozen=True, dict=True):
     def _plan(self) -> tuple[Floats, ...]:
         depths = np.arange(self.depths)
         turns = 2.0**depths * np.exp(0.6j * depths)
-        axes = (
-            np.array([[turns.real, -turns.imag], [turns.imag, turns.real]]).transpose(0, 2, 1) / self.spacing
-        )
+        rotations = np.array([[turns.real, -turns.imag], [turns.imag, turns.real]])
+        axes = rotations.transpose(0, 2, 1) / self.spacing
         corners = np.array([[0.0, 0, 1, 1], [0, 1, 0, 1]]).reshape(2, 4, 1, 1)
         keys = (depths[:, None] * _ROW + corners[0]) * _ROW + corners[1]
         reach = _REACH * self.spacing[:, None]

@@ -19,12 +19,10 @@ class KeptRows(msgspec.Struct, frozen=True):
         present, notes = set(map(name_key, table.names)), {}
         for name in noted:
             cells = table.cells(name).to_pylist() if name_key(name) in present else [None] * table.rows
-            notes[name] = [
-                None if cells[row] is None else str(cells[row]).strip() for row in rows.places.tolist()
-            ]
-        return cls(
-            values.copy() if missing is None else np.where(missing, np.nan, values), rows.target.copy(), notes
-        )
+            own = (cells[row] for row in rows.places.tolist())
+            notes[name] = [None if cell is None else str(cell).strip() for cell in own]
+        as_given = values.copy() if missing is None else np.where(missing, np.nan, values)
+        return cls(as_given, rows.target.copy(), notes)
 
     def joined(self, other: "KeptRows") -> "KeptRows":
         notes = {name: cells + other.notes[name] for name, cells in self.notes.items()}

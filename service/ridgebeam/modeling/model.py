@@ -90,9 +90,8 @@ class Model(msgspec.Struct, frozen=True, dict=True):
                 raise problems[-1]
         outputs[skipped] = np.nan
         warnings = [] if usual else input_notices(self.space, table, values, ~skipped, first_row)
-        return Scored(
-            values, inputs, outputs, warnings, sorted(problems, key=lambda problem: problem.row or 0)
-        )
+        problems.sort(key=lambda problem: problem.row or 0)
+        return Scored(values, inputs, outputs, warnings, problems)
 
     @cached_property
     def _usual_range(self) -> tuple[Floats, Floats]:
@@ -109,9 +108,8 @@ class Model(msgspec.Struct, frozen=True, dict=True):
             if isinstance(block, Expressions):
                 return block.domain_error(inputs, at, row, self.space.columns)
         name = self.space.columns[int((np.abs(inputs.values[at]) / self.space.spread).argmax())].name
-        return InvalidInput(
-            "out_of_range", f"Row {row}, column {name!r}: the value is too large to use.", row, name
-        )
+        detail = f"Row {row}, column {name!r}: the value is too large to use."
+        return InvalidInput("out_of_range", detail, row, name)
 
     def log_offset(self, estimate: str) -> float:
         return self.log_mean_factor if estimate == "mean" else 0.0
@@ -124,9 +122,7 @@ class Model(msgspec.Struct, frozen=True, dict=True):
             raise InvalidInput("conflicting_options", "interval needs a model whose target is a number.")
         have, needed = self.calibration.rows if self.calibration else 0, Calibration.rows_needed(level)
         if self.calibration is None or have < needed:
-            detail = (
-                f"interval={level:g} needs {needed:,} test rows to calibrate on, and this model had {have:,}."
-            )
+            detail = f"interval={level:g} needs {needed:,} test rows, and this model had {have:,}."
             raise InvalidInput("too_few_rows", f"{detail} Fit it with more rows or a larger test_size.")
         low, high = self.calibration.bounds(scored.outputs, self.space.strangeness(scored.inputs), level)
         return self.in_target_units(low, "median"), self.in_target_units(high, "median")
@@ -150,17 +146,14 @@ class Model(msgspec.Struct, frozen=True, dict=True):
     def _predict(self, scored: Scored, table: Table, first_row: int, options: ExplainOptions) -> Prediction:
         values: Floats | list[str | None] = self.in_target_units(scored.outputs, options.estimate)
         if self.target.type == "category":
-            values = [
-                None if code != code else self.target.levels[int(code)] for code in scored.outputs.tolist()
-            ]
+            labels = self.target.levels
+            values = [None if code != code else labels[int(code)] for code in scored.outputs.tolist()]
         level = getattr(options, "interval", None)  # an explanation has none
         lower, upper = self.bounds(scored, level) if level else (None, None)
         ids = None if options.id is None else table.cells(options.id)
         errors = scored.problems if options.on_error == "skip" else None
-        scored.warnings.extend(table.whole().warnings)
-        return Prediction(
-            self.heading, values, lower, upper, options.id, ids, errors, scored.warnings, first_row
-        )
+        warnings = [*scored.warnings, *table.whole().warnings]
+        return Prediction(self.heading, values, lower, upper, options.id, ids, errors, warnings, first_row)
 
     def evaluate(
         self, table: Table, options: EvaluateOptions, against: "Model | None" = None

@@ -33,9 +33,8 @@ def merge_notices(notices: Iterable[Notice]) -> list[Notice]:
         first = merged.setdefault(key := (later["code"], later.get("column")), later)
         if first is not later and "rows" in later:
             rows = (first["rows"] + later["rows"])[:LISTED_ROWS]
-            merged[key] = first | _about(
-                first["message"].rpartition(" (")[0], rows, first["count"] + later["count"]
-            )
+            message = first["message"].rpartition(" (")[0]
+            merged[key] = first | _about(message, rows, first["count"] + later["count"])
     return list(merged.values())
 
 

@@ -36,9 +36,8 @@ def explain(model: "Model", table: Table, options: ExplainOptions) -> dict[str, 
 
 def explain_batches(model: "Model", table: Table, options: ExplainOptions) -> Iterator[Explanation]:
     if not isinstance(model.rule, Linear):
-        raise InvalidInput(
-            "cannot_explain", "A knn model has no weights to split. /comparables shows its neighbours."
-        )
+        detail = "A knn model has no weights to split. /comparables shows its neighbours."
+        raise InvalidInput("cannot_explain", detail)
     scale, names = "log" if model.log else "linear", [column.name for column in model.space.columns]
     baseline = model.rule.baseline + model.log_offset(options.estimate)
     for scored, prediction in model.score_batches(table, options):
@@ -62,11 +61,7 @@ def comparables(model: "Model", table: Table, options: ComparablesOptions) -> di
     chosen, places = np.unique(found, return_inverse=True)
     sales = _shown(kept, columns, chosen)
     rows = [
-        {
-            "comparables": [
-                {"distance": distance, "row": sales[row]} for row, distance in zip(*own, strict=True)
-            ]
-        }
+        {"comparables": [{"distance": far, "row": sales[row]} for row, far in zip(*own, strict=True)]}
         for own in zip(places.reshape(found.shape).tolist(), distances.tolist(), strict=True)
     ]
     return {**model.heading, "rows": rows, "warnings": [*table.warnings, *scored.warnings]}
@@ -103,9 +98,8 @@ def similarity(rule: Rule, space: InputSpace, kept: KeptRows) -> Similarity:
     unit = float(np.sqrt(2 * sizes @ sizes)) or 1.0
 
     def place(inputs: Inputs) -> Floats:
-        inputs = inputs._replace(
-            values=np.where(space.categories, inputs.values, inputs.values.clip(low, high))
-        )
+        clipped = np.where(space.categories, inputs.values, inputs.values.clip(low, high))
+        inputs = inputs._replace(values=clipped)
         numbers = (inputs.values - space.typical) * (sizes / space.spread)
         one_hot = (inputs.values[:, owners] == codes) * sizes[owners]
         return np.hstack([rule.contributions(inputs), numbers[:, ~space.categories], one_hot]) / unit

@@ -153,6 +153,15 @@ def test_it_beats_boosted_trees_on_friedmans_function():
     assert np.std(ours.predict(fresh) - truth) < 0.6 * np.std(trees.predict(fresh) - truth)
 
 
+def test_seasons_carry_on_past_the_last_date():
+    days = pd.date_range("2020-01-01", periods=1300)
+    truth = 100 + 20 * np.sin(2 * np.pi * days.day_of_year / 365.25) + 15 * (days.day_of_week >= 5)
+    frame = pd.DataFrame({"day": days, "visits": truth + np.random.default_rng(0).normal(0, 3, len(days))})
+    model = ridgebeam.fit(frame[:1100], target="visits")
+    assert np.abs(model.predict(frame[1100:]) - truth[1100:]).to_numpy().max() < 3
+    assert any("may also repeat" in choice for choice in model.card["choices"])
+
+
 def test_each_level_may_have_its_own_slope():
     x, noise = normal_table(1300, lambda x, rng: rng.normal(0, 0.2, len(x)))
     level = np.arange(1300) % 5

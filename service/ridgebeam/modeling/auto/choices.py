@@ -38,6 +38,8 @@ def describe_choices(fitted: Fitted, columns: Sequence[Column]) -> Iterator[str]
             yield f"Curves were fitted to {singly}. A very common value, such as 0 for none, has a flag."
             if dates := [at for (at,) in ranked if columns[at].type == "date"]:
                 yield f"The trend over {listed(dates)} levels off soon after the last date seen."
+            if seasonal := dict.fromkeys(curve.column for curve in block.curves if curve.period):
+                yield f"The effect of {listed(seasonal)} may also repeat by the year, week or day."
         elif isinstance(block, Gaps):
             yield f"A missing cell has its own effect in {singly}."
         elif isinstance(block, Products):

@@ -97,11 +97,10 @@ class Contest(NamedTuple):
         if self.stopped_early:  # too few folds to tell the error by their spread
             scheme, errors = "holdout", self._pooled(lambda own: own.errors)[1]
         lambdas = chosen_lambda * _MULTIPLIERS / self.multiplier
+        figures = zip(*map(finite_list, (lambdas, means, errors, scores.train)), strict=True)
         curve = [
             {"degree": None, "lambda": lam, "score": score, "se": error, "train_score": train}
-            for lam, score, error, train in zip(
-                *map(finite_list, (lambdas, means, errors, scores.train)), strict=True
-            )
+            for lam, score, error, train in figures
         ]
         validation = describe_validation(scheme, scores, self.winner, curve)
         return {"cv": validation, "learning_curve": self._learning_curve()}
@@ -114,9 +113,8 @@ class Contest(NamedTuple):
         for moments in across_cores(made.gather, fewer, rows * made.features.size):
             rule = ridge(made.features, moments, self.multiplier * made.penalty.lambdas())
             train = moments.mean_squared_errors(np.array([rule.intercept]), rule.weights[:, None])[0]
-            points.append(
-                (int(moments.rows), train, (self.held_out.target - rule.predict(self.held_out.inputs)) ** 2)
-            )
+            errors = (self.held_out.target - rule.predict(self.held_out.inputs)) ** 2
+            points.append((int(moments.rows), train, errors))
         points.append((rows, first.train_scores[self.winner], first.errors[:, self.winner]))
         return [
             {

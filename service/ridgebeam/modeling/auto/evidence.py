@@ -35,9 +35,7 @@ def _factorise(moments: Moments, lambdas: Floats) -> tuple[Floats, Floats, Float
 def ridge(features: FeatureMap, moments: Moments, lambdas: Floats) -> Linear:
     weights = _factorise(moments, lambdas)[1]
     if not np.isfinite(weights).all():
-        raise InvalidInput(
-            "out_of_range", "The weights are not finite: some values are too large or too small."
-        )
+        raise InvalidInput("out_of_range", "The weights are not finite: values are too large or too small.")
     return Linear.of(features, moments.means[-1] - moments.means[:-1] @ weights, weights, moments.means[:-1])
 
 

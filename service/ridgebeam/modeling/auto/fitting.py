@@ -56,9 +56,8 @@ def fit_auto(
 
     if not (curved and plan.scored and _has_room(development)):
         if options.latitude:
-            detail = (
-                f"A surface needs {_LEAST_ROWS} rows or more, and fewer columns than rows or {_MOST_COLUMNS}."
-            )
+            needs = f"{_LEAST_ROWS} rows or more, and fewer columns than rows or {_MOST_COLUMNS}"
+            detail = f"A surface needs {needs}."
             raise InvalidInput("too_few_rows", detail)
         return treatment, told(plain())
 
@@ -87,9 +86,8 @@ def _development(dataset: Dataset, rows: Sample) -> Sample:
 
 def _has_room(sample: Sample) -> bool:
     rows = len(sample.target)
-    return (
-        rows >= _LEAST_ROWS and len(sample.columns) < min(rows, _MOST_COLUMNS) and bool(np.ptp(sample.target))
-    )
+    narrow = len(sample.columns) < min(rows, _MOST_COLUMNS)
+    return rows >= _LEAST_ROWS and narrow and bool(np.ptp(sample.target))
 
 
 def _refit(
@@ -156,6 +154,5 @@ def conclude(features: FeatureMap, moments: Moments, penalty: Penalty) -> Fitted
         "lambdas": penalty.by_kind(),
         "solver": {"name": "direct", "converged": True},
     }
-    return Fitted(
-        rule, rule, card, [], Moments(*(np.asarray(own)[None] for own in astuple(moments))), penalty
-    )
+    one_part = Moments(*(np.asarray(own)[None] for own in astuple(moments)))
+    return Fitted(rule, rule, card, [], one_part, penalty)

@@ -104,9 +104,8 @@ def _contrasts(factors: Floats, trends: list[int]) -> tuple[Ints, list[Curve]]:
     units = factors[trends] / np.linalg.norm(factors[trends], axis=1, keepdims=True)
     alike = np.triu(units @ units.T, 1)
     first, second = np.nonzero((alike > 0.6) & (alike < 0.999))
-    pairs = np.array(trends, np.intp)[
-        np.column_stack([first, second])[largest(alike[first, second], _CONTRASTS)]
-    ]
+    closest = np.column_stack([first, second])[largest(alike[first, second], _CONTRASTS)]
+    pairs = np.array(trends, np.intp)[closest]
     # Rounding keeps equal gaps equal, whatever the columns' units.
     gaps = Inputs((factors[pairs[:, 0]] - factors[pairs[:, 1]]).T.round(4), None)
     return pairs, [axis.factors(_CONTRAST_WAVES) for axis in learn_axes(gaps, list(range(len(pairs))))]

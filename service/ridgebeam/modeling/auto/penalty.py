@@ -55,9 +55,8 @@ class Penalty(msgspec.Struct, frozen=True):
             traits[at, : len(term)] = [places.setdefault(name, len(places)) for name in term]
             amounts[at, : len(term)] = list(term.values())
         known = dict(zip(earlier.names, earlier.effects, strict=True)) if earlier else {}
-        return cls(
-            list(places), np.array([known.get(name, prior_of(name)[0]) for name in places]), traits, amounts
-        )
+        effects = np.array([known.get(name, prior_of(name)[0]) for name in places])
+        return cls(list(places), effects, traits, amounts)
 
     def with_new_levels(self, old: FeatureMap, new: FeatureMap) -> "Penalty":
         """For a map whose first block has gained levels: each is penalised as its column's others are."""

@@ -81,9 +81,8 @@ class Nodes(NamedTuple):
         units = np.array([1, np.cos(np.radians(centre[0])) if abs(centre[0]) < 85 else 1])
         distances = np.hypot(*((places - centre) * units).T)
         radius = np.quantile(distances, 0.75) or distances.max() or 1.0
-        grids = Grids(
-            np.array(coordinates), centre, max(radius, np.quantile(distances, 0.98) / 16) / units, _DEPTHS
-        )
+        spacing = max(radius, np.quantile(distances, 0.98) / 16) / units
+        grids = Grids(np.array(coordinates), centre, spacing, _DEPTHS)
         keys, heights = grids.tents(sample.inputs)
         nodes, place = np.unique(keys.T, return_inverse=True)
         entries = heights.T.ravel(), place.ravel(), len(keys) * np.arange(len(places) + 1)

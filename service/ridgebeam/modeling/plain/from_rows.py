@@ -69,9 +69,8 @@ class RowTrainer:
         options, target, weights = self.options, design.target, design.weights
         if options.loss != "squared":
             terms, free = design.uncentred() if self.sparse else design.dense(), options.intercept == "free"
-            path = robust_path(
-                terms, target, weights, options.loss, self.parameter, grid, options.l1_share, free
-            )
+            loss, l1_share = options.loss, options.l1_share
+            path = robust_path(terms, target, weights, loss, self.parameter, grid, l1_share, free)
             if self.sparse:
                 return path._replace(intercepts=path.intercepts - design.shift @ path.weights)
             return path

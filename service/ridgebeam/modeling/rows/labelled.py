@@ -65,9 +65,8 @@ def usable_targets(
     usable, notices = ~np.isnan(target), []
     if not usable.all():
         message = f"Rows with no {column.name!r} were left out."
-        notices.append(
-            notice("missing_target", message, first_row + np.flatnonzero(~usable), column=column.name)
-        )
+        rows = first_row + np.flatnonzero(~usable)
+        notices.append(notice("missing_target", message, rows, column=column.name))
     low, high = bounds
     if bounds != (None, None):
         outside = (target < (-np.inf if low is None else low)) | (target > (np.inf if high is None else high))
@@ -82,9 +81,8 @@ def usable_targets(
 
 
 def check_weights(weights: Floats, column: Column, place: Callable[[int], int]) -> None:
-    refuse_any(
-        ~(weights >= 0), "invalid_weight", "is missing or negative, and a weight cannot be", column, place
-    )
+    fault = "is missing or negative, and a weight cannot be"
+    refuse_any(~(weights >= 0), "invalid_weight", fault, column, place)
 
 
 def refuse_any(bad: Flags, code: str, fault: str, column: Column, place: Callable[[int], int]) -> None:
