@@ -4,7 +4,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 from alembic import op
@@ -107,6 +107,18 @@ def test_a_lock_is_free_once_its_holder_dies_or_falls_silent(store, backend, fat
             eventually(lambda: is_free(store))
         finally:
             holder.kill()
+
+
+def test_a_waiter_that_froze_does_not_keep_the_lock_that_it_is_given(cluster, tmp_path):
+    variables = environment(store=tmp_path, job_lease_seconds=1, **cluster)
+    waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = %s"
+    with Store(Settings(store=tmp_path, **cluster)) as store, ExitStack() as later:
+        with store.database.lock("houses"), store.database.connect() as db:
+            waiter = later.enter_context(subprocess.Popen([sys.executable, "-c", HOLD_A_LOCK], env=variables))
+            later.callback(waiter.kill)
+            eventually(lambda: db.exec_driver_sql(waiting, ("advisory",)).scalar())
+            waiter.send_signal(signal.SIGSTOP)
+        eventually(lambda: is_free(store), 30)
 
 
 def test_a_failed_write_is_rolled_back(store):

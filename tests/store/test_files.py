@@ -66,6 +66,14 @@ def test_a_bucket_out_of_reach_is_not_taken_for_damage(cluster, tmp_path, monkey
 def test_a_mistyped_endpoint_or_bucket_is_named_at_start(cluster, tmp_path, monkeypatch):
     with pytest.raises(InvalidInput, match="ARTIFACT_URL"):
         Bucket(tmp_path, "s3://my models")
-    monkeypatch.setenv("AWS_ENDPOINT_URL", f"127.0.0.1:{free_port()}")
-    with pytest.raises(InvalidInput, match="AWS_ENDPOINT_URL"):
-        Bucket(tmp_path, cluster["artifact_url"])
+    bare = f"127.0.0.1:{free_port()}"
+    for name, value in {"ENDPOINT_URL": bare, "ENDPOINT_URL_S3": bare, "ACCESS_KEY_ID": "test\n"}.items():
+        with monkeypatch.context() as patch, pytest.raises(InvalidInput, match=f"AWS_{name} "):
+            patch.setenv(f"AWS_{name}", value)
+            Bucket(tmp_path, cluster["artifact_url"])
+
+
+def test_the_clients_own_variables_hold_for_a_plain_http_endpoint(cluster, tmp_path, monkeypatch):
+    monkeypatch.setenv("AWS_PROXY_URL", f"http://127.0.0.1:{free_port()}")
+    with pytest.raises(Unavailable, match="error sending request"):
+        Bucket(tmp_path, cluster["artifact_url"]).exists("ping")

@@ -76,7 +76,8 @@ class Protocol(HttpToolsProtocol):
         """Java's client and `curl --http2` offer HTTP/2, and httptools then skips the body. So read again."""
         method, version = self.parser.get_method(), self.parser.get_http_version()
         if method == b"CONNECT":
-            return self._refuse(HTTPStatus.BAD_REQUEST)
+            self._refuse(HTTPStatus.BAD_REQUEST)
+            return
         headers = [b": ".join(header) for header in self.headers if header[0] != b"upgrade"]
         head = [b"%s %s HTTP/%s" % (method, self.url, version.encode()), *headers]
         self.parser = HttpRequestParser(self)

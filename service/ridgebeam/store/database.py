@@ -191,14 +191,13 @@ class PostgreSQL(Database):
                 db.invalidate()  # the lock ends with its session
 
         with self.connect() as db:
-            if db.scalar(sql.select(take(self.LOCKS + 1, zlib.crc32(name.encode()) >> 1))) is False:
-                yield False
-                return
+            # Set first, since a replica may freeze while it waits, and is given the lock all the same.
             db.exec_driver_sql(f"SET idle_session_timeout = '{self._lease_seconds:f}s'")
+            answer = db.scalar(sql.select(take(self.LOCKS + 1, zlib.crc32(name.encode()) >> 1)))
             talker = threading.Thread(target=keep_talking, daemon=True)
             talker.start()
             try:
-                yield True
+                yield answer is not False
             finally:
                 released.set()
                 talker.join()

@@ -8,6 +8,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import IO
 from urllib.parse import unquote, urlsplit
@@ -115,15 +116,11 @@ class Bucket(Folder):
         super().__init__(root)
         obstore = import_extra("obstore", "s3", "ARTIFACT_URL")
         self._error = obstore.exceptions.BaseError
-        endpoint = os.environ.get("AWS_ENDPOINT_URL")
-        if endpoint is not None and not re.fullmatch(r"https?://\S+", endpoint):  # obstore would panic
-            raise InvalidInput("invalid_setting", "AWS_ENDPOINT_URL must be like https://host:port.")
-        # As with Amazon's own tools, an endpoint that says http needs no second switch.
-        plain = endpoint and endpoint.startswith("http:") and "AWS_ALLOW_HTTP" not in os.environ
+        _prepare_variables()
+        # A silent bucket holds a thread for 30 seconds at each try, so only quick failures are tried again.
+        retries = {"max_retries": 4, "retry_timeout": timedelta(seconds=20)}
         try:
-            self._bucket = obstore.store.S3Store.from_url(
-                url, client_options={"allow_http": True} if plain else None, retry_config={"max_retries": 4}
-            )
+            self._bucket = obstore.store.S3Store.from_url(url, retry_config=retries)
         except (ValueError, self._error) as error:
             raise _bad_url() from error
 
@@ -173,6 +170,17 @@ class Bucket(Folder):
     def keys(self, folder: str) -> list[str]:
         with self._reaching():
             return [entry["path"] for entry in self._bucket.list(folder).collect()]
+
+
+def _prepare_variables() -> None:
+    """Refuse those on which obstore would panic. As with Amazon's tools, http needs no second switch."""
+    if "\n" in os.environ.get("AWS_ACCESS_KEY_ID", ""):
+        raise InvalidInput("invalid_setting", "AWS_ACCESS_KEY_ID has a line break in it.")
+    for name in os.environ.keys() & {"AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"}:
+        if not re.fullmatch(r"https?://\S+", os.environ[name]):
+            raise InvalidInput("invalid_setting", f"{name} must be like https://host:port.")
+        if os.environ[name].startswith("http:"):
+            os.environ.setdefault("AWS_ALLOW_HTTP", "true")  # as an argument it would hide AWS_TIMEOUT too
 
 
 def open_files(settings: Settings) -> Folder:
