@@ -19,6 +19,7 @@ from ridgebeam.store import artifacts
 from ridgebeam.store.maintenance import leftovers
 from ridgebeam.store.receipts import Receipt
 from ridgebeam.store.references import resolve
+from ridgebeam.store.schema import versions
 from ridgebeam.store.store import Store
 from ridgebeam.tables.opening import open_table
 from tests.backends import HOUSE, trained
@@ -212,6 +213,14 @@ def test_the_store_is_its_owners_alone(tmp_path):
 def test_bad_references_are_refused(tmp_path, reference):
     with Store(Settings(store=tmp_path)) as store, pytest.raises(InvalidInput, match="not a valid name"):
         store.model(reference)
+
+
+def test_a_near_name_is_found_among_thousands(store):
+    row = {"version": 1, "created_at": "", "summary": {}, "artifacts": {}}
+    with store.database.writing() as db:
+        db.execute(versions.insert(), [row | {"model": f"shop{number:04}"} for number in range(2000)])
+    with pytest.raises(NotFound, match="Did you mean 'shop1234'"):
+        store.model("shop1234s")
 
 
 def test_unknown_references_say_what_is_unknown(store):

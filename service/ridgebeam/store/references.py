@@ -44,7 +44,12 @@ def resolve(db: Connection, reference: str) -> Record:
     if at and db.scalar(select(_newest), {"name": name}):
         kind = "version" if tag.isdigit() else "alias"
         raise NotFound(f"unknown_{kind}", f"Model {name!r} has no {kind} {tag}.")
-    known = db.scalars(select(versions.c.model).distinct().order_by("model").limit(1000)).all()
+    model = versions.c.model
+    beside = select(model).distinct().limit(50)  # on each side of the name, however many models there are
+    known = [
+        *db.scalars(beside.where(model > name).order_by(model)),
+        *db.scalars(beside.where(model < name).order_by(model.desc())),
+    ]
     if near := difflib.get_close_matches(name, known, 1):
         hint = f"Did you mean {near[0]!r}?"
     elif known:
