@@ -98,7 +98,8 @@ services:
 
   dask-worker:
     <<: *clustered
-    command: [dask, worker, "tcp://dask-scheduler:8786", --nworkers=2, --nthreads=1, --no-dashboard]
+    # Dask's own limit is the machine's memory over its cores, which on many cores is less than a batch needs.
+    command: dask worker tcp://dask-scheduler:8786 --nworkers=2 --nthreads=1 --memory-limit=2GiB --no-dashboard
     networks: [cluster]
     healthcheck: {disable: true}
     depends_on: [dask-scheduler]

@@ -39,7 +39,7 @@ class Settings(Limits):
     read_key: SecretStr | None = None
     database_url: SecretStr | None = None
     artifact_url: str | None = None
-    dask_scheduler: str | None = None
+    dask_scheduler: str | None = Field(None, pattern=r"^((tcp|tls|ws|wss|ucx)://)?[^/]+:\d+$")
     data_root: Path | None = None
     max_requests: PositiveInt = 256
     table_threads: PositiveInt = 4

@@ -122,6 +122,11 @@ def test_a_cluster_lost_midway_fails_the_fit(lost, monkeypatch):
         list(results)
 
 
+def test_the_dashboards_address_is_refused_at_start():
+    with pytest.raises(ValueError, match="dask_scheduler"):
+        Settings(dask_scheduler="http://127.0.0.1:8787")
+
+
 def test_an_absent_scheduler_is_named_and_a_small_source_does_without(fit, monkeypatch):
     monkeypatch.setattr("ridgebeam.jobs.dask.PATIENCE_SECONDS", 0.2)
     absent = f"tcp://127.0.0.1:{free_port()}"
