@@ -132,6 +132,11 @@ def test_odd_rows_keep_their_lines_in_a_file_of_any_length(rows):
     assert refusal(text + "West,1,2,3\n").line == 2 * rows + 6
 
 
+def test_a_total_that_is_left_out_is_not_also_a_short_row():
+    table = opened("town,price,beds\nAyr,200,2\nEly,300,3\nRye,400,3\nTotal,900\n")
+    assert [warning["code"] for warning in table.warnings] == ["totals_row"]
+
+
 def test_a_frame_saved_twice_has_two_indexes():
     columns, _ = learned(",Unnamed: 0,price\n0,0,200\n1,1,310\n")
     assert [column.identifier for column in columns.values()] == [True, True, False]
@@ -233,6 +238,7 @@ def test_custom_does_not_make_a_fraction_of_what_may_be_thousands(cell):
 def test_a_request_may_leave_the_unit_out():
     assert answer(one_column(["900 sq ft"]), one_column(["1,200 SqFt", "800"])) == [1200, 800]
     assert answer(one_column(["$900"]), one_column(["USD 5", "6"])) == [5, 6]
+    assert answer(one_column(["$900/mo"]), one_column(["$5", "6"])) == [5, 6]
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,8 @@ class Quantities:
         units = self.readings.units
         signs = (unit for unit in units if unit != NO_UNIT and not is_measure(unit))
         self.unit = column.unit or max(signs, key=lambda unit: len(units[unit]), default=None)
-        self.odd_units = units.keys() - {self.unit, NO_UNIT}
+        currency = (self.unit or "").partition("/")[0]  # $50 will do for $50/mo
+        self.odd_units = units.keys() - {self.unit, currency, NO_UNIT}
 
     def written_as(self, way: str) -> Floats:
         return self.readings.first if way == CONVENTIONS[self.column.type][1][0] else self.readings.second

@@ -17,6 +17,7 @@ from ridgebeam.settings import Limits
 from ridgebeam.tables.cells.text import Cells
 from ridgebeam.tables.formats.layout import SAMPLE_ROWS, find_header, header_end, without_empty_rows
 from ridgebeam.tables.formats.streams import LOST_LINE_ENDS, arrow_reader
+from ridgebeam.tables.formats.totals import TOTAL
 from ridgebeam.tables.table import ArrowTable, check_columns, check_grid, tidy_names
 
 SEPARATORS = "\t;|,"  # in order of trust: a comma is often part of a cell
@@ -142,7 +143,8 @@ class Delimited:
             line = first_line - 1 + number
             if len(row) < needed:
                 check_grid(len(rows), needed, limits)
-                short += [line] * (len(row) > 1 or " " not in row[0])  # a sentence alone is a note
+                is_note = len(row) == 1 and " " in row[0]
+                short += [line] * (not is_note and not TOTAL.fullmatch(row[0].strip(": ")))
                 row += [""] * (needed - len(row))
             if "".join(row[needed:] + [row[place] for place in unnamed]).strip():
                 detail = (

@@ -11,7 +11,7 @@ from ridgebeam.tables.cells.text import Cells, as_text, cell_text, from_objects,
 from ridgebeam.tables.formats.layout import FIGURE
 from ridgebeam.tables.table import ArrowTable, Table
 
-_TOTAL = re.compile(r"(?:grand |sub-?)?(?:totals?|sum|summe|gesamt|totaal|totale|somme)\b", re.IGNORECASE)
+TOTAL = re.compile(r"(?:grand |sub-?)?(?:totals?|sum|summe|gesamt|totaal|totale|somme)\b", re.IGNORECASE)
 _TOTAL_LABEL = r"(?i)^\s*(sub)?totals?\b|\b(sub)?totals?[: ]*$"
 _SUMMARY = re.compile(r"\b(?:(?:sub)?totals?|sum|average|avg|mean|all)\b", re.IGNORECASE)
 _STATISTIC = re.compile(
@@ -130,7 +130,7 @@ def _is_labelled(row: list[str], above: list[Cells]) -> bool:
     label, cells = words[0]
     if _STATISTIC.fullmatch(label) and len(words) == 1 and len(cells) > 4:
         return 2 * row.count("") >= max(len(row) - 1, 3) and not _occurs(label, cells)
-    if not (total := _TOTAL.match(label)) or _occurs(label, cells):
+    if not (total := TOTAL.match(label)) or _occurs(label, cells):
         return False
     exact = total.end() == len(label.rstrip(": "))
     most = np.array([np.fmax.reduce(read_numbers(cells, ()).either()) for cells in above])
