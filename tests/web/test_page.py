@@ -128,7 +128,9 @@ def test_an_update_adds_to_the_version_that_is_shown(page, server, examples):
     press(page, "Add as a new version")
     expect(page.locator("h1")).to_have_text("growing, version 3")
     expect(page.locator("#about")).to_contain_text("It is version 1 with 200 rows added.")
-    assert server.http.get("/models/growing@3").json()["rows"] == 2200
+    card = server.http.get("/models/growing@3").json()
+    assert card["rows"] == 2200
+    expect(page.locator("#about")).to_contain_text(f"off by {card['update']['parent_score']['mae']:,.0f} ")
 
 
 def test_versions_are_compared_promoted_and_rolled_back(page, server, examples):

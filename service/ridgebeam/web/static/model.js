@@ -22,9 +22,12 @@ function showResult(view, card, model) {
     ? `tested on ${number(score.rows)} it had not seen`
     : `scored on ${number(score.rows)} it had learned, which flatters it`;
   const added = card.update ? ` It is version ${card.parent} with ${count(card.update.added, "row")} added.` : "";
+  const before = card.update?.parent_score?.mae;
+  const unseen = before == null ? "" : ` Before it saw them, it was off by ${number(before)} on average.`;
   view.querySelector("h1").textContent = `${card.model}, version ${card.version}`;
   view.querySelector("#about").textContent =
-    `Predicts ${card.target}. Fitted on ${day(card.created_at)} from ${count(card.rows, "row")}, and ${scored}.${added}`;
+    `Predicts ${card.target}. Fitted on ${day(card.created_at)} from ${count(card.rows, "row")}, and ${scored}.` +
+    added + unseen;
   // Percentage errors mean little unless every target is positive, which is when there is a ratio study.
   const relative = card.ratio_study ? score : {};
   const figures = [
