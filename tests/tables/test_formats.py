@@ -305,3 +305,20 @@ def test_serving_json_and_csv_needs_no_heavy_library():
     script = "import sys, ridgebeam.tables.opening, ridgebeam.tables.reader; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert not {"pandas", "scipy", "python_calamine", "pyarrow.parquet"} & set(loaded.split())
+
+
+@pytest.mark.parametrize("encoding", ["DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
+def test_parquet_text_in_a_delta_encoding_is_read(encoding):
+    file = as_parquet(SALES, use_dictionary=False, column_encoding={"área": encoding})
+    assert shown(file) == shown(as_parquet(SALES))
+
+
+def test_a_parquet_page_that_fails_its_checksum_is_refused():
+    file = as_parquet({"a": [1.0, 2.5, 4.0]}, compression="none", write_page_checksum=True)
+    assert "checksum" in refusal(file.replace(np.float64(2.5).tobytes(), np.float64(3.5).tobytes())).detail
+
+
+def test_sparks_timestamps_keep_a_far_date():
+    columns = {"sold": pa.array([date(2021, 3, 4), date(9999, 12, 31)]).cast(pa.timestamp("us"))}
+    file = as_parquet(columns, use_deprecated_int96_timestamps=True, store_schema=False)
+    assert shown(file) == shown(as_parquet(columns))

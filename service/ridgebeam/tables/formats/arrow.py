@@ -69,10 +69,17 @@ class Columnar:
             reader = pa.ipc.open_file(source, options=_NO_THREADS)
             yield from map(reader.get_batch, range(reader.num_record_batches))
         else:
-            schema = self._parquet(source).schema
+            metadata = self._parquet(source).metadata
+            schema = metadata.schema
             tidy_names(schema.to_arrow_schema().names, self.file.limits)
-            text = [column.path for column in schema if column.physical_type == "BYTE_ARRAY"]
-            parquet = self._parquet(source, read_dictionary=text, buffer_size=1 << 16, pre_buffer=False)
+            parquet = self._parquet(
+                source,
+                read_dictionary=_dictionary_columns(metadata),
+                buffer_size=1 << 16,
+                pre_buffer=False,
+                page_checksum_verification=True,
+                coerce_int96_timestamp_unit="us",  # in nanoseconds, Spark's 9999-12-31 wraps round to 1816
+            )
             yield from parquet.iter_batches(self._batch_rows(len(schema)), self.groups)
 
     def _parquet(self, source: Any, **options: Any) -> Any:
@@ -96,6 +103,17 @@ class Columnar:
         except (pa.ArrowException, OSError, ValueError, OverflowError) as fault:
             kind = "Parquet" if self.magic == PARQUET else "Arrow"
             raise InvalidInput("invalid_file", f"The {kind} file is damaged: {str(fault)[:200]}") from None
+
+
+def _dictionary_columns(metadata: Any) -> list[str]:
+    """The text columns, less those in a delta encoding, which pyarrow cannot read as a dictionary."""
+    groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
+    return [
+        column.path
+        for place, column in enumerate(metadata.schema)
+        if column.physical_type == "BYTE_ARRAY"
+        and not any("DELTA" in name for group in groups for name in group.column(place).encodings)
+    ]
 
 
 def _check_compressed(file: File) -> None:
