@@ -255,3 +255,13 @@ def test_a_file_that_is_damaged_or_inconsistent_does_not_load(model, tmp_path):
             ridgebeam.load(path)
     path.write_bytes(altered(lambda data: None))
     assert codes_of(ridgebeam.load(path).card) == []
+
+
+def test_a_card_gives_the_unit_that_a_bare_number_is_taken_in():
+    frame = sales(60)
+    model = ridgebeam.fit(frame.assign(sqft=frame.sqft.map("{:.0f} m²".format)), target="price", degree=1)
+    assert {own["name"]: own["unit"] for own in model.card["columns"] if "unit" in own} == {"sqft": "m²"}
+    assert (
+        model.predict(frame).tolist()
+        == ridgebeam.fit(frame, target="price", degree=1).predict(frame).tolist()
+    )

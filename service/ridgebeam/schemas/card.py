@@ -55,6 +55,7 @@ class ColumnSummary(Answer):
     type: Literal["number", "category", "date", "text"]
     used: bool
     reason: str | None = None
+    unit: str | None = Field(None, description="What a number was written with. Under %, 6% is 0.06.")
     levels: list[str] | None = None
     shares: list[float] | None = Field(None, description="The share of the rows that each level has.")
     typical: float | str | None = Field(None, description="What stands in for a missing cell.")

@@ -47,4 +47,6 @@ class Column(msgspec.Struct, frozen=True, omit_defaults=True):
             summary["reason"] = self.reason
         elif self.levels:
             summary["levels"] = list(self.levels)
+        elif self.unit:
+            summary["unit"] = self.unit
         return summary

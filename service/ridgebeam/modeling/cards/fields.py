@@ -34,6 +34,8 @@ def column_summaries(
             summary["reason"] = reasons[column.name]
         elif (used := space.columns[at]).type != "category":
             summary["typical"], summary["spread"] = used.show(typical[at]), spreads[at]
+            if used.unit:
+                summary["unit"] = used.unit
         elif used.levels:
             summary["typical"], summary["levels"] = used.show(typical[at]), list(used.levels)
             summary["shares"] = level_shares(rows, at).tolist()

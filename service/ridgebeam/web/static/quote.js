@@ -6,7 +6,7 @@ import { count, number, percent } from "./format.js";
 const FIELDS_SHOWN = 12;
 const REASONS_SHOWN = 8;
 
-function field({ name, type, levels, typical, default: stored }) {
+function field({ name, type, unit, levels, typical, default: stored }) {
   const control = levels
     ? el("select", {}, new Option("Left blank", ""), ...levels.map((level) => new Option(level, level)))
     : el("input", { type: type === "number" || type === "date" ? type : "text", step: "any" });
@@ -14,7 +14,7 @@ function field({ name, type, levels, typical, default: stored }) {
   control.value = type === "date" ? String(start).slice(0, 10) : start;
   control.dataset.column = name;
   if (control.selectedIndex < 0) control.selectedIndex = 0;
-  return el("label", {}, name, control);
+  return el("label", {}, unit ? `${name} (${unit === "%" ? "as a fraction" : unit})` : name, control);
 }
 
 function cell({ dataset, type, value }) {
