@@ -37,7 +37,8 @@ class RidgebeamError(Exception):
         """The error as an RFC 9457 problem."""
         title = self.code.replace("_", " ").capitalize()
         where = {"row": self.row, "column": self.column, "line": self.line}
-        problem = {"title": title, "status": self.status, "code": self.code, "detail": self.detail}
+        kind = {"type": f"urn:ridgebeam:problem:{self.code}", "title": title}
+        problem = kind | {"status": self.status, "code": self.code, "detail": self.detail}
         return problem | {key: value for key, value in where.items() if value is not None}
 
     @staticmethod

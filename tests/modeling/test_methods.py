@@ -20,7 +20,7 @@ def linear(frame, **options):
     return ridgebeam.fit(frame, target="y", basis="linear", test_size=0, **options)
 
 
-@pytest.mark.parametrize("shape", [(120, 10), (30, 140)])
+@pytest.mark.parametrize("shape", [(120, 10), (30, 140), (20, 1100)])
 @pytest.mark.parametrize("share", [1.0, 0.3])
 def test_lasso_and_elastic_net(shape, share):
     frame, lam = problem(*shape), 40.0
@@ -37,6 +37,15 @@ def test_lasso_and_elastic_net(shape, share):
     assert_allclose(weights_of(model)[1:], peer[1].coef_ / peer[0].scale_, atol=1e-7)
     assert ((weights_of(model)[1:] == 0) == (peer[1].coef_ == 0)).all()
     assert model.card["solver"]["converged"]
+
+
+def test_a_lasso_too_wide_for_a_matrix_meets_its_optimality_conditions():
+    frame, weights = problem(30, 6500), 1.0 + np.arange(30) % 3
+    model = linear(frame.assign(w=weights), penalty="lasso", lambda_=200, weight="w", standardize=False)
+    slopes, residuals = weights_of(model)[1:], frame["y"] - model.predict(frame)
+    pull = 2 * (weights / weights.mean() * residuals) @ inputs(frame)
+    assert slopes.any() and abs(pull).max() <= 200 * (1 + 1e-6)
+    assert_allclose(pull[slopes != 0], 200 * np.sign(slopes[slopes != 0]), rtol=1e-6)
 
 
 def streets(rows, count):

@@ -44,6 +44,7 @@ def reference(x, y, weights, lam, degree=1, standardize=True, intercept="free"):
         ((40, 150), False, False, {}),
         ((40, 150), True, True, {}),
         ((30, 60), False, True, {}),
+        ((200, 260), False, True, {}),
         ((200, 3), True, True, {"degree": 3}),
         ((30, 7), False, True, {"degree": 3}),
         ((200, 3), False, True, {"degree": 2, "standardize": False}),

@@ -81,7 +81,6 @@ def _as_problem(error: Exception) -> dict[str, Any]:
 def problem_response(error: Exception, path: str) -> tuple[str, Response]:
     """The error's code, and its answer."""
     problem = _as_problem(error)
-    problem["type"] = f"urn:ridgebeam:problem:{problem['code']}"  # with none, the title would be the status's
     if path.startswith("/v2"):
         problem["error"] = problem["detail"]  # where the Open Inference Protocol has it
     status = problem["status"]

@@ -1,4 +1,4 @@
-"""Gram matrices and their linear systems, dense or sparse.
+"""Gram matrices and their linear systems: dense, sparse, or never formed.
 
 The levels of one category never meet in a row. Where they are most of the terms, the matrix is a diagonal
 with a narrow border, and a sparse factorisation takes a hundredth of the time of a dense one.
@@ -70,13 +70,33 @@ class CentredGram(NamedTuple):
         return np.asarray((self.bordered @ np.append(-self.means @ weights, weights))[1:])
 
 
-def solve_among(gram: Floats | CentredGram, terms: Ints, added: Floats, pull: Floats) -> Floats | None:
+class WideGram(NamedTuple):
+    """The Gram matrix of more terms than rows, kept as those terms, which are the smaller."""
+
+    terms: Floats  # (p, n)
+
+    def diagonal(self) -> Floats:
+        return np.asarray(np.vecdot(self.terms, self.terms))
+
+    def dot(self, weights: Floats) -> Floats:
+        used = weights.nonzero()[0]
+        return np.asarray(self.terms @ (weights[used] @ self.terms[used]))
+
+
+Gram = Floats | CentredGram | WideGram
+
+
+def solve_among(gram: Gram, terms: Ints, added: Floats, pull: Floats) -> Floats | None:
     """Solve the system of these terms alone, with `added` on its diagonal. None if rounding defeats that."""
     if isinstance(gram, CentredGram):
         kept = np.append(0, terms + 1)
         step = factorised(gram.bordered[:, kept][kept], np.append(0, added))(np.append(0, pull))[1:]
         return step if step @ pull >= 0 else None
-    system = gram.take(terms, 0).take(terms, 1)
+    if isinstance(gram, WideGram):
+        chosen = gram.terms[terms]
+        system = chosen @ chosen.T
+    else:
+        system = gram.take(terms, 0).take(terms, 1)
     system.ravel()[:: len(terms) + 1] += added
     _, step, failed = dposv(system.T, pull, lower=1, overwrite_a=1)
     return None if failed else step

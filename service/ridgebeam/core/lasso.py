@@ -10,7 +10,7 @@ of coordinate descent. A weight that would change sign stops at exactly 0 and le
 import numpy as np
 
 from ridgebeam.core.arrays import Floats
-from ridgebeam.core.gram import CentredGram, solve_among
+from ridgebeam.core.gram import Gram, solve_among
 from ridgebeam.core.path import Path
 
 TOLERANCE = 1e-9  # on the duality gap, as a share of total_squares
@@ -19,7 +19,7 @@ MAX_ITERATIONS = 200
 
 
 def elastic_net_path(
-    gram: Floats | CentredGram, cross: Floats, total_squares: float, lambdas: Floats, l1_ratio: float
+    gram: Gram, cross: Floats, total_squares: float, lambdas: Floats, l1_ratio: float
 ) -> Path:
     """For lambdas (L,), descending. The optimality measure is the duality gap over total_squares."""
     solver = ActiveSet(gram, cross, total_squares)
@@ -34,9 +34,7 @@ def elastic_net_path(
 class ActiveSet:
     """Holds the latest solution, from which the next one starts."""
 
-    def __init__(
-        self, gram: Floats | CentredGram, cross: Floats, total_squares: float, start: Floats | None = None
-    ) -> None:
+    def __init__(self, gram: Gram, cross: Floats, total_squares: float, start: Floats | None = None) -> None:
         self.gram, self.cross, self.total_squares = gram, cross, float(total_squares)
         self.weights = np.zeros(len(cross)) if start is None else start.copy()
         self.pull = cross - gram.dot(self.weights)  # each term's product with the residuals

@@ -1,6 +1,7 @@
 """Independent pieces of array work, side by side on the cores that BLAS was given."""
 
 import functools
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -18,15 +19,15 @@ _taken: ContextVar[int | None] = ContextVar("cores", default=None)
 def _cores_for(cells: float) -> int:
     if cells < WORTHWHILE_CELLS:
         return 1
-    return _taken.get() or max((library.num_threads for library in _blas().lib_controllers), default=1)
+    return _taken.get() or max((library.num_threads for library in _blas()), default=1)
 
 
 @contextmanager
 def taking_cores_from_blas() -> Iterator[None]:
-    """NumPy and SciPy each bring a BLAS, whose idle threads spin and slow the other's twofold."""
+    """BLAS's threads spin for a while after each call, which slows whatever runs next as much as twofold."""
     token = _taken.set(_cores_for(WORTHWHILE_CELLS))
     try:
-        with _blas().limit(limits=1):
+        with _blas_threads(1):
             yield
     finally:
         _taken.reset(token)
@@ -35,7 +36,7 @@ def taking_cores_from_blas() -> Iterator[None]:
 def lending_cores_to_blas(cells: float) -> AbstractContextManager[object]:
     """For one large call of SciPy's, which holds the interpreter and so cannot run beside another."""
     cores = _cores_for(cells)
-    return _blas().limit(limits=cores) if cores > 1 else nullcontext()
+    return _blas_threads(cores) if cores > 1 else nullcontext()
 
 
 def across_cores(work: Callable[[Item], Result], items: Sequence[Item], cells: float) -> list[Result]:
@@ -52,6 +53,24 @@ def across_cores(work: Callable[[Item], Result], items: Sequence[Item], cells: f
         return [future.result() for future in futures]
 
 
-@functools.cache
+@contextmanager
+def _blas_threads(count: int) -> Iterator[None]:
+    """Only what is changed is put back, so that fits which overlap cannot leave BLAS on one thread."""
+    changed = [(library, before) for library in _blas() if (before := library.num_threads) != count]
+    for library, _ in changed:
+        library.set_num_threads(count)
+    try:
+        yield
+    finally:
+        for library, before in changed:
+            library.set_num_threads(before)
+
+
 def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+    return _find_blas(with_scipy="scipy.linalg" in sys.modules)
+
+
+@functools.cache
+def _find_blas(with_scipy: bool) -> Any:
+    """SciPy brings its own, perhaps after the first search."""
+    return ThreadpoolController().select(user_api="blas").lib_controllers

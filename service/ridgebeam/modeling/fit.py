@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ridgebeam.core.sketch import Sketch
+from ridgebeam.core.threads import taking_cores_from_blas
 from ridgebeam.modeling.auto.fitting import fit_auto
 from ridgebeam.modeling.cards.assessment import assess
 from ridgebeam.modeling.cards.effects import Probe
@@ -29,6 +30,7 @@ from ridgebeam.tables.learning import Mapper
 from ridgebeam.tables.table import Table
 
 
+@taking_cores_from_blas()
 @np.errstate(all="ignore")  # overflow is caught where it matters, as a weight or a score that is not finite
 def fit(
     table: Table, options: FitOptions, limits: Limits, progress: Progress | None = None, mapper: Mapper = map

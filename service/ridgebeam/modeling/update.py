@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from ridgebeam.core.arrays import Floats
 from ridgebeam.core.moments import Moments
 from ridgebeam.core.sketch import Sketch
+from ridgebeam.core.threads import taking_cores_from_blas
 from ridgebeam.errors import InvalidInput
 from ridgebeam.features.inputs import InputSpace
 from ridgebeam.features.levels import Levels
@@ -34,6 +35,7 @@ from ridgebeam.tables.learning import Mapper, learn_columns
 from ridgebeam.tables.table import Table
 
 
+@taking_cores_from_blas()
 @np.errstate(all="ignore")
 def update(
     parent: Trained,

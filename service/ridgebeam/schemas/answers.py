@@ -10,7 +10,7 @@ from ridgebeam.schemas.card import Answer, Metrics, Notice, RatioStudy
 class Problem(Answer):
     """An error, as in RFC 9457."""
 
-    type: str | None = None
+    type: str
     title: str
     status: int
     code: str

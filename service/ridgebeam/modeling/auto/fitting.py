@@ -7,7 +7,6 @@ import numpy as np
 from msgspec.structs import astuple, replace
 
 from ridgebeam.core.moments import Moments
-from ridgebeam.core.threads import taking_cores_from_blas
 from ridgebeam.errors import InvalidInput
 from ridgebeam.features.map import FeatureMap
 from ridgebeam.modeling.auto.choices import describe_choices
@@ -34,7 +33,6 @@ _LARGE = 5000
 _MOST_GROWTH = 1.25
 
 
-@taking_cores_from_blas()
 def fit_auto(
     dataset: Dataset, options: FitOptions, limits: Limits, progress: Progress
 ) -> tuple[Treatment, Fitted]:
@@ -138,7 +136,6 @@ def gather_whole(dataset: Dataset, features: FeatureMap, treatment: Treatment) -
     return dataset._replace(intake=intake, sample=sample).gather(features, treatment)[0]
 
 
-@taking_cores_from_blas()
 def conclude(features: FeatureMap, moments: Moments, penalty: Penalty) -> Fitted:
     """Tune the λs once more, on all the moments, and solve. An update ends here too."""
     penalty = tune(moments, penalty, 1)

@@ -1,15 +1,14 @@
 """Squared loss from the parts' moments: many training sets and a whole grid at once."""
 
-from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
 
 from ridgebeam.core.arrays import Floats
 from ridgebeam.core.moments import Moments
-from ridgebeam.core.threads import across_cores, taking_cores_from_blas
+from ridgebeam.core.threads import across_cores
 from ridgebeam.features.map import FeatureMap
-from ridgebeam.modeling.plain.solvers import DUAL_TERMS, Solved, solve_system
+from ridgebeam.modeling.plain.solvers import Solved, solve_system
 from ridgebeam.modeling.plain.view import view_moments
 from ridgebeam.schemas.options import FitOptions
 
@@ -41,8 +40,7 @@ class MomentTrainer(NamedTuple):
         terms = self.features.size
         step = max(_BATCH_CELLS // (terms + 30) ** 2, 1)
         batches = [slice(start, start + step) for start in range(0, len(members), step)]
-        with taking_cores_from_blas() if terms > DUAL_TERMS else nullcontext():
-            return np.concatenate(across_cores(losses, batches, len(members) * terms**3 / 30), axis=1)
+        return np.concatenate(across_cores(losses, batches, len(members) * terms**3 / 30), axis=1)
 
     def _solve(self, training: Moments, grid: Floats) -> Solved:
         view, system = view_moments(self.features, training, self.options)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ridgebeam.core.arrays import Floats
-from ridgebeam.core.gram import CentredGram
+from ridgebeam.core.gram import CentredGram, Gram, WideGram
 from ridgebeam.core.lasso import elastic_net_path
 from ridgebeam.core.losses import robust_scale, row_losses, slopes
 from ridgebeam.core.path import Path
@@ -14,7 +14,14 @@ from ridgebeam.errors import InvalidInput
 from ridgebeam.features.map import FeatureMap
 from ridgebeam.modeling.plain.design import Design
 from ridgebeam.modeling.plain.from_moments import MomentTrainer
-from ridgebeam.modeling.plain.solvers import ITERATIVE, MOST_CELLS, Solved, is_mostly_levels, solve_system
+from ridgebeam.modeling.plain.solvers import (
+    ITERATIVE,
+    MOST_CELLS,
+    Solved,
+    is_mostly_levels,
+    is_wide_lasso,
+    solve_system,
+)
 from ridgebeam.modeling.plain.view import System
 from ridgebeam.modeling.sample import Sample
 from ridgebeam.schemas.options import FitOptions
@@ -28,6 +35,7 @@ class RowTrainer:
         self.parameter = parameter  # the quantile, or Huber's δ
         self.weights = np.ones(len(rows.target)) if rows.weights is None else rows.weights
         self.sparse = stays_sparse(features, options, solver)
+        self.wide = is_wide_lasso(options, features.size, len(rows.target))
         held_terms = features.dense_size if self.sparse or solver in ITERATIVE else features.size
         self.cells = len(rows.target) * held_terms
         if self.cells > MOST_CELLS:
@@ -52,7 +60,7 @@ class RowTrainer:
 
     def solve(self, members: Floats, grid: Floats) -> Solved:
         design, lambdas, paths = self.design(members), grid[None], list[Path]()
-        if self.options.loss != "squared" or self.sparse or self.solver in ITERATIVE:
+        if self.options.loss != "squared" or self.sparse or self.wide or self.solver in ITERATIVE:
             paths = [self._iterate(design, grid)]
             seen = paths[0].weights[None]
         elif self.solver == "dual":
@@ -76,10 +84,13 @@ class RowTrainer:
             return path
         cross = design.transposed_times((weights * target)[:, None])[:, 0]
         squares = float(weights @ target**2)
+        if self.solver in ITERATIVE:
+            return ITERATIVE[self.solver](design.gram_times, cross, squares, grid)
         if self.sparse:
-            gram = CentredGram.of(design.uncentred(), weights)
-            return elastic_net_path(gram, cross, squares, grid, options.l1_share)
-        return ITERATIVE[self.solver](design.gram_times, cross, squares, grid)
+            gram: Gram = CentredGram.of(design.uncentred(), weights)
+        else:
+            gram = WideGram(np.ascontiguousarray(design.rooted()[0].T))
+        return elastic_net_path(gram, cross, squares, grid, options.l1_share)
 
     def validate(self, members: Floats, scored: list[int], grid: Floats) -> Floats:
         """Each round's mean losses (2, R, L): on the part that it scores, and on those that it trains on."""

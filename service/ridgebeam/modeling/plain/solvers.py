@@ -42,9 +42,18 @@ def is_mostly_levels(features: FeatureMap, options: FitOptions) -> bool:
     """Whether one category has nearly all the terms, a penalty settles them and the intercept is free."""
     if features.size < _SPARSE_LEVELS or not isinstance(levels := features.blocks[0], Levels):
         return False
-    if options.penalty == "none" or options.max_norm or 0 in (options.lambda_ or ()):
-        return False
-    return options.intercept == "free" and bool(np.bincount(levels.terms[:, 0]).max() > 0.85 * features.size)
+    share = np.bincount(levels.terms[:, 0]).max() / features.size
+    return _always_penalised(options) and options.intercept == "free" and bool(share > 0.85)
+
+
+def is_wide_lasso(options: FitOptions, terms: int, rows: int) -> bool:
+    """Lasso keeps about as many terms as there are rows. An elastic net may keep them all."""
+    lasso = options.loss == "squared" and options.l1_share == 1 and _always_penalised(options)
+    return lasso and terms > 2 * rows
+
+
+def _always_penalised(options: FitOptions) -> bool:
+    return not (options.penalty == "none" or options.max_norm or 0 in (options.lambda_ or ()))
 
 
 def solver_name(options: FitOptions, features: FeatureMap, rows: int, held: bool) -> str:
@@ -65,6 +74,7 @@ def solver_name(options: FitOptions, features: FeatureMap, rows: int, held: bool
         too_wide = many_levels or (held and terms > MATRIX_TERMS)
         name = "cg" if options.solver == "auto" and too_wide else "direct"
     does_without_matrix = name in ("dual", *ITERATIVE) or (sparse and name != "direct")
+    does_without_matrix |= is_wide_lasso(options, terms, rows)
     if terms > MOST_MATRIX_TERMS and not (held and does_without_matrix):
         detail = f"This fit needs a matrix of all {terms:,} terms; the limit is {MOST_MATRIX_TERMS:,}."
         advice = "Ridge with solver=auto takes more, on a table held in memory."

@@ -1,5 +1,6 @@
 """Tables that are already in memory: arrays, frames, records and dicts of columns."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache, reduce
 from itertools import chain
@@ -10,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from ridgebeam.core.arrays import Floats
+from ridgebeam.core.threads import across_cores
 from ridgebeam.errors import InvalidInput
 from ridgebeam.settings import Limits
 from ridgebeam.tables.cells.readings import Readings
@@ -35,7 +37,8 @@ class ArrayTable(Table):
         check_rows(len(x), limits)
         with np.errstate(all="ignore"):  # at the speed of memory; NaN and overflow only cost the shortcut
             flat = x.ravel("K")
-            self.finite = bool(np.isfinite(flat @ flat + (0 if y is None else y @ y)))
+            parts = [flat[: x.size // 2], flat[x.size // 2 :], flat[:0] if y is None else y]
+            self.finite = math.isfinite(sum(across_cores(np.add.reduce, parts, x.size)))
 
     def column(self, index: int) -> Cells:
         return pa.array(self.take([index])[:, 0], from_pandas=True)
