@@ -1,4 +1,4 @@
-FROM python:3.13-slim AS build
+FROM python:3.15-slim AS build
 # Optional backends, such as "postgres,s3,dask".
 ARG EXTRAS=""
 WORKDIR /source
@@ -6,7 +6,7 @@ COPY pyproject.toml README.md ./
 COPY service service
 RUN python -m venv /opt/ridgebeam && /opt/ridgebeam/bin/pip install --no-cache-dir ".${EXTRAS:+[$EXTRAS]}"
 
-FROM python:3.13-slim
+FROM python:3.15-slim
 RUN useradd --uid 10001 --create-home ridgebeam && install -d -o ridgebeam -g ridgebeam -m 700 /store
 COPY --from=build /opt/ridgebeam /opt/ridgebeam
 # Beyond loopback the server refuses to start until RIDGEBEAM_API_KEY is set.

@@ -1,5 +1,7 @@
 # Each target installs what it needs, into virtual environments beside this file.
 PYTHON ?= python3
+# For MLServer and KServe's client, which run on no newer one.
+OLD_PYTHON ?= python3.12
 PYTEST = -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 # An editable install has no bytecode, so under PYTHONDONTWRITEBYTECODE each new process would compile it all.
 COMPILE = -m compileall -q service
@@ -27,7 +29,7 @@ test-packaging: .venv/test.installed
 # Runtime dependencies are pinned first, so that no test tool can pull one above its lower bound.
 # Old releases call what newer ones beneath them have deprecated, which is no fault of ours.
 test-lowest: .venv/test.installed
-	.venv/bin/uv venv --clear .venv-lowest
+	.venv/bin/uv venv --python .venv --clear .venv-lowest
 	.venv/bin/uv pip compile --quiet --resolution lowest-direct --all-extras pyproject.toml -o .venv-lowest/pins.txt
 	.venv/bin/uv pip install --python .venv-lowest --compile-bytecode -r .venv-lowest/pins.txt -e . --group test
 	.venv-lowest/bin/python $(PYTEST) -m 'not packaging' -W ignore::DeprecationWarning
@@ -46,11 +48,13 @@ bench: .venv-bench/bench.installed .venv-mlserver/mlserver.installed
 .venv-bench/bench.installed: PACKAGES = --editable . --group bench
 .venv-mlserver/mlserver.installed: PACKAGES = --group mlserver
 .venv-kserve/kserve.installed: PACKAGES = --group kserve
+BASE = $(PYTHON)
+.venv-mlserver/mlserver.installed .venv-kserve/kserve.installed: BASE = $(OLD_PYTHON)
 
 .DELETE_ON_ERROR:
 %.installed: pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Needs Python 3.11 or later: set PYTHON=...")'
-	test -x $(@D)/bin/pip || $(PYTHON) -m venv $(@D)
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "Needs Python 3.14 or later: set PYTHON=...")'
+	test -x $(@D)/bin/pip || $(BASE) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet 'pip>=25.1'
 	$(@D)/bin/python -m pip install --quiet $(PACKAGES)
 	@touch $@

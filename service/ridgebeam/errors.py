@@ -42,7 +42,7 @@ class RidgebeamError(Exception):
         return problem | {key: value for key, value in where.items() if value is not None}
 
     @staticmethod
-    def from_problem(problem: dict[str, Any]) -> "RidgebeamError":
+    def from_problem(problem: dict[str, Any]) -> RidgebeamError:
         kinds = {kind.status: kind for kind in RidgebeamError.__subclasses__()}
         kind = kinds.get(problem["status"], RidgebeamError)
         return kind(problem["code"], problem["detail"], *map(problem.get, ("row", "column", "line")))

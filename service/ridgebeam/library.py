@@ -3,7 +3,7 @@
 import functools
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +25,6 @@ from ridgebeam.settings import Limits
 from ridgebeam.tables.opening import open_table
 from ridgebeam.tables.table import Table
 
-Kind = TypeVar("Kind", bound=Options)
 _limits = functools.cache(Limits)
 
 
@@ -43,7 +42,7 @@ class Model:
     def card(self) -> dict[str, Any]:
         return self._trained.model.card
 
-    def predict(self, table: Any, **options: Any) -> "np.ndarray[Any, Any]":
+    def predict(self, table: Any, **options: Any) -> np.ndarray[Any, Any]:
         """One prediction a row. For bounds, ids and warnings, use `predict_in_full`."""
         if unusable := sorted(options.keys() & {"interval", "id"}):
             raise InvalidInput("conflicting_options", f"For {unusable[0]}, use predict_in_full.")
@@ -53,7 +52,7 @@ class Model:
         return self._trained.model.predict(*_open(table, None, PredictOptions, options))
 
     def evaluate(
-        self, table: Any, y: Any = None, *, against: "Model | None" = None, **options: Any
+        self, table: Any, y: Any = None, *, against: Model | None = None, **options: Any
     ) -> dict[str, Any]:
         other = against._trained.model if against else None
         return self._trained.model.evaluate(*_open(table, y, EvaluateOptions, options), other)
@@ -64,7 +63,7 @@ class Model:
     def comparables(self, table: Any, **options: Any) -> dict[str, Any]:
         return self._trained.model.comparables(*_open(table, None, ComparablesOptions, options))
 
-    def update(self, table: Any, y: Any = None, **options: Any) -> "Model":
+    def update(self, table: Any, y: Any = None, **options: Any) -> Model:
         """A new model that has learned these rows too."""
         from ridgebeam.modeling.update import update
 
@@ -86,7 +85,7 @@ def load(path: str | PathLike[str]) -> Model:
     return Model(Trained(import_model(Path(path).read_bytes()), None))
 
 
-def _open(source: Any, y: Any, kind: type[Kind], given: dict[str, Any]) -> tuple[Table, Kind]:
+def _open[Kind: Options](source: Any, y: Any, kind: type[Kind], given: dict[str, Any]) -> tuple[Table, Kind]:
     for name in given.keys() & ({"wait", "source"} if kind is FitOptions else {"wait", "source", "model"}):
         raise InvalidInput("unknown_option", f"The option {name!r} applies only to a server or a store.")
     source = Path(source) if isinstance(source, str | PathLike) else source

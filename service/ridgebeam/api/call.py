@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
-from typing import IO, Annotated, Any, TypeVar
+from typing import IO, Annotated, Any
 from urllib.parse import parse_qsl
 
 from fastapi import Depends, Request
@@ -30,7 +30,6 @@ from ridgebeam.operations.service import Operations
 from ridgebeam.schemas.merging import given_twice
 from ridgebeam.settings import MIB, Settings
 
-T = TypeVar("T")
 Body = bytes | Path
 
 SMALL_BODY = 16 << 10
@@ -114,12 +113,12 @@ class Call:
         if warnings := answer.get("warnings"):
             entry.warnings = tuple([warning["code"] for warning in warnings])
 
-    def enter(self, files: AbstractContextManager[T]) -> T:
+    def enter[T](self, files: AbstractContextManager[T]) -> T:
         """Keep scratch files until the request ends."""
         self._files = self._files or ExitStack()
         return self._files.enter_context(files)
 
-    async def in_thread(self, work: Callable[..., T], *arguments: Any) -> T:
+    async def in_thread[T](self, work: Callable[..., T], *arguments: Any) -> T:
         """For work on a table. The threads are few, since each may hold a whole one."""
         try:
             return await get_running_loop().run_in_executor(self.worker.table_threads, work, *arguments)

@@ -167,7 +167,7 @@ def _unpacked(tensor: Tensor, data: bytes) -> Any:
             texts.append(data[start:end].decode())
         if end == len(data):
             return texts
-    except (ValueError, struct.error):
+    except ValueError, struct.error:
         pass
     raise _invalid(f"its binary data is not {tensor.datatype}.", tensor.name)
 

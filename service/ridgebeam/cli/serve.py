@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from ridgebeam.settings import Settings
 
 
-def load_settings(**flags: Any) -> "Settings":
+def load_settings(**flags: Any) -> Settings:
     """The flags that were given, over the environment."""
     from ridgebeam.settings import Settings
 

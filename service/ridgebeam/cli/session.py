@@ -32,7 +32,7 @@ AS_JSON = parameter("as_json", bool, Option(False, "--json", help="Print the HTT
 
 
 class Session(NamedTuple):
-    service: "Operations | Remote"
+    service: Operations | Remote
     given: dict[str, Any]
     as_json: bool
 
@@ -71,7 +71,7 @@ def command(
 
 def _open(
     store: Path | None, url: str | None, makes_store: bool
-) -> AbstractContextManager["Operations | Remote"]:
+) -> AbstractContextManager[Operations | Remote]:
     if store and url is not None:
         raise BadParameter("Give --store or --url, not both.")
     if not store and url is None:

@@ -63,7 +63,7 @@ def copy(
     _copy(_in_folder(settings, settings.store), settings)
 
 
-def _settings(store: Path | None) -> "Settings":
+def _settings(store: Path | None) -> Settings:
     from ridgebeam.store.database import REGISTRY
 
     settings = load_settings(store=store)
@@ -73,11 +73,11 @@ def _settings(store: Path | None) -> "Settings":
     return settings
 
 
-def _in_folder(settings: "Settings", folder: Path) -> "Settings":
+def _in_folder(settings: Settings, folder: Path) -> Settings:
     return settings.model_copy(update={"store": folder, "database_url": None, "artifact_url": None})
 
 
-def _open_existing(settings: "Settings") -> "Store":
+def _open_existing(settings: Settings) -> Store:
     from ridgebeam.store.database import require_store
     from ridgebeam.store.store import Store
 
@@ -85,7 +85,7 @@ def _open_existing(settings: "Settings") -> "Store":
     return Store(settings)
 
 
-def _copy(source: "Settings", destination: "Settings") -> None:
+def _copy(source: Settings, destination: Settings) -> None:
     from ridgebeam.store.maintenance import copy_store
     from ridgebeam.store.store import Store
 
@@ -94,7 +94,7 @@ def _copy(source: "Settings", destination: "Settings") -> None:
         _report_damage(duplicate)
 
 
-def _report_damage(store: "Store") -> None:
+def _report_damage(store: Store) -> None:
     from ridgebeam.store.maintenance import find_damage
 
     damage = list(find_damage(store))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Coroutine
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, cast
+from typing import Any, Concatenate, Self, cast
 
 import httpx
 
@@ -10,8 +10,6 @@ from ridgebeam.client.routes import Routes
 from ridgebeam.client.wire import AsyncWire, BlockingWire
 from ridgebeam.errors import InvalidInput
 
-P = ParamSpec("P")
-T = TypeVar("T")
 URL = "http://localhost:8000"
 TIMEOUT = httpx.Timeout(600, connect=5)
 
@@ -48,11 +46,11 @@ class AsyncClient(Routes):
         await self.close()
 
 
-def _blocking(
+def _blocking[**P, T](
     route: Callable[Concatenate[Routes, P], Coroutine[Any, Any, T]],
-) -> Callable[Concatenate["Client", P], T]:
+) -> Callable[Concatenate[Client, P], T]:
     @wraps(route)
-    def call(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
+    def call(self: Client, /, *args: P.args, **kwargs: P.kwargs) -> T:
         try:
             route(self._routes, *args, **kwargs).send(None)  # runs to its end, with no event loop
         except StopIteration as end:

@@ -34,7 +34,7 @@ def as_it_stands(table: Any) -> bytes | Path | None:
         return None
     try:
         return _encode(records).encode()
-    except (TypeError, ValueError):  # NaN, infinity, or a name that is not text
+    except TypeError, ValueError:  # NaN, infinity, or a name that is not text
         return None
 
 

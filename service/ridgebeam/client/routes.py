@@ -9,7 +9,7 @@ import time
 import uuid
 from collections.abc import Callable
 from os import PathLike
-from typing import IO, Any, Literal, TypeVar
+from typing import IO, Any, Literal
 from urllib.parse import quote
 
 import httpx
@@ -41,7 +41,6 @@ from ridgebeam.schemas.registry import (
     VersionList,
 )
 
-A = TypeVar("A", bound=Answer)
 Format = Literal["csv", "arrow"]
 Progress = Callable[[float, str], object]
 JSON = {"Content-Type": "application/json"}
@@ -206,7 +205,7 @@ class Routes:
             return False
         return True
 
-    async def _page(self, kind: type[A], path: str, page: dict[str, int]) -> A:
+    async def _page[A: Answer](self, kind: type[A], path: str, page: dict[str, int]) -> A:
         return _read(kind, await self._wire.exchange("GET", path, query=as_query(PageOptions.parse(page))))
 
     async def _stream(
@@ -240,7 +239,7 @@ def previous_version(history: VersionList, alias: str) -> int:
     raise Conflict("no_earlier_version", f"{history.model}@{alias} has no earlier version to go back to.")
 
 
-def _read(kind: type[A], response: httpx.Response) -> A:
+def _read[A: Answer](kind: type[A], response: httpx.Response) -> A:
     try:
         return kind.model_validate_json(response.content)
     except ValidationError as invalid:

@@ -8,15 +8,13 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from email.utils import parsedate_to_datetime
 from pathlib import Path
-from typing import IO, Any, Generic, TypeVar
+from typing import IO, Any
 
 import anyio
 import httpx
 
 from ridgebeam.errors import InvalidInput, RidgebeamError, Unavailable
 
-T = TypeVar("T")
-Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
 Headers = Mapping[str, str] | None
 Sink = Callable[[bytes], object]
 
@@ -26,7 +24,7 @@ LONGEST_PAUSE = 60
 CHUNK = 1 << 20
 
 
-class Wire(ABC, Generic[Http]):
+class Wire[Http: (httpx.Client, httpx.AsyncClient)](ABC):
     """The logic is written once, as coroutines. Those of a BlockingWire never suspend."""
 
     def __init__(self, http: Http, retries: int) -> None:
@@ -45,7 +43,7 @@ class Wire(ABC, Generic[Http]):
     async def sleep(self, seconds: float) -> None: ...
 
     @abstractmethod
-    async def compute(self, work: Callable[[], T]) -> T: ...
+    async def compute[T](self, work: Callable[[], T]) -> T: ...
 
     async def exchange(
         self,
@@ -111,7 +109,7 @@ class BlockingWire(Wire[httpx.Client]):
     async def sleep(self, seconds: float) -> None:
         time.sleep(seconds)
 
-    async def compute(self, work: Callable[[], T]) -> T:
+    async def compute[T](self, work: Callable[[], T]) -> T:
         return work()
 
 
@@ -138,7 +136,7 @@ class AsyncWire(Wire[httpx.AsyncClient]):
     async def sleep(self, seconds: float) -> None:
         await anyio.sleep(seconds)
 
-    async def compute(self, work: Callable[[], T]) -> T:
+    async def compute[T](self, work: Callable[[], T]) -> T:
         return await anyio.to_thread.run_sync(work)
 
 

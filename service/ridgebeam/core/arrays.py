@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-Floats = np.ndarray[Any, np.dtype[np.float64]]
-Ints = np.ndarray[Any, np.dtype[np.intp]]
-Flags = np.ndarray[Any, np.dtype[np.bool_]]
-Hashes = np.ndarray[Any, np.dtype[np.uint64]]
+Floats = np.ndarray[tuple[Any, ...], np.dtype[np.float64]]
+Ints = np.ndarray[tuple[Any, ...], np.dtype[np.intp]]
+Flags = np.ndarray[tuple[Any, ...], np.dtype[np.bool_]]
+Hashes = np.ndarray[tuple[Any, ...], np.dtype[np.uint64]]

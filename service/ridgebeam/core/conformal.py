@@ -24,7 +24,7 @@ class Calibration(msgspec.Struct, frozen=True):
     scores: Floats  # (s,): the |residual| / spread of each of those ranks
 
     @classmethod
-    def of(cls, predicted: Floats, residuals: Floats, signals: Floats) -> "Calibration":
+    def of(cls, predicted: Floats, residuals: Floats, signals: Floats) -> Calibration:
         """From rows that the model never saw: predicted (n,), residuals (n,), finite signals (n, k)."""
         rows, scores = len(residuals), np.abs(residuals)
         knots, rises = np.empty((0, len(KNOTS))), np.empty(0)

@@ -59,7 +59,7 @@ class CentredGram(NamedTuple):
     means: Floats
 
     @classmethod
-    def of(cls, terms: Matrix, weights: Floats) -> "CentredGram":
+    def of(cls, terms: Matrix, weights: Floats) -> CentredGram:
         return cls(weighted_gram(after_ones(terms), weights).tocsc(), weights @ terms / weights.sum())
 
     def diagonal(self) -> Floats:

@@ -1,5 +1,7 @@
 """Exact nearest neighbours by Euclidean distance, and the predictions of every k from one search."""
 
+from typing import Any
+
 import numpy as np
 
 from ridgebeam.core.arrays import Floats, Ints
@@ -71,7 +73,8 @@ def _search_tree(training: Floats, queries: Floats, k: int) -> tuple[Ints, Float
     while len(pending):  # ask for more until the last one found is clear of a tie with the k-th
         count, unsure = min(count, len(training)), []
         for rows in np.array_split(pending, len(pending) * count // BLOCK_CELLS + 1):
-            reach, found = (np.reshape(part, (-1, count)) for part in tree.query(queries[rows], count))
+            answer: Any = tree.query(queries[rows], count)
+            reach, found = (part.reshape(-1, count) for part in answer)
             indices[rows], distances[rows] = found[:, :k], reach[:, :k]
             ties = reach[:, 1:] <= reach[:, :-1] * (1 + 1e-12)
             unfinished = (reach[:, -1] <= reach[:, k - 1] * (1 + 1e-12)) & (count < len(training))

@@ -28,7 +28,7 @@ class Path(NamedTuple):
         optimality: Floats,
         tolerance: float,
         intercepts: Floats | None = None,
-    ) -> "Path":
+    ) -> Path:
         """`objectives` holds, for each λ, the objective after every iteration."""
         return cls(
             weights,

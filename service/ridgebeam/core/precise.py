@@ -87,7 +87,7 @@ def whitening(root: Floats) -> Floats:
 def _apply(matrix: Pair, vectors: Pair, units: Floats) -> Floats:
     """matrix (q, q) · vectors (q, k), rounded only at the end. `units` (q, 1) evens out the terms' sizes."""
     high, low = _multiply(matrix[0] / units.T, vectors[0] * units)
-    return high + (low + matrix[1] @ vectors[0] + matrix[0] @ vectors[1])
+    return np.asarray(high + (low + matrix[1] @ vectors[0] + matrix[0] @ vectors[1]))
 
 
 def _multiply(left: Floats, right: Floats) -> Pair:

@@ -55,7 +55,7 @@ def ridge_path(gram: Floats, cross: Floats, lambdas: Floats) -> Floats:
     if gram.shape[1] > _LARGE and lambdas.ndim == 1 and _is_even(gram.diagonal(axis1=1, axis2=2)):
         return np.stack([_banded_path(*own, lambdas) for own in zip(gram, cross, strict=True)])
     values, vectors = spectrum(gram)
-    return vectors @ (_inverses(values, lambdas) * (vectors.mT @ cross[..., None]))
+    return np.asarray(vectors @ (_inverses(values, lambdas) * (vectors.mT @ cross[..., None])))
 
 
 def _banded_path(gram: Floats, cross: Floats, lambdas: Floats) -> Floats:
@@ -81,7 +81,7 @@ def dual_ridge_path(design: Floats, target: Floats, lambdas: Floats) -> Floats:
     """Weights (p, L) through the n × n matrix ZZᵀ, for a design (n, p) with more terms than rows."""
     values, vectors = even_spectrum((design @ design.T)[None])
     duals: Floats = vectors[0] @ (_inverses(values[0], lambdas) * (target @ vectors[0])[:, None])
-    return design.T @ duals
+    return np.asarray(design.T @ duals)
 
 
 def leave_out_errors(
@@ -102,7 +102,7 @@ def leave_out_errors(
     sizes = np.bincount(groups)
     by_group, starts = np.argsort(groups, kind="stable"), np.cumsum(sizes) - sizes
     errors, fitted = np.empty((len(sizes), len(lambdas))), np.zeros(len(lambdas))
-    for size in np.unique(sizes):
+    for size in np.unique(sizes).tolist():
         alike = np.flatnonzero(sizes == size)
         for some in np.array_split(alike, min(len(alike), len(alike) * size**2 // 2048 + 1)):
             rows = by_group[starts[some, None] + np.arange(size)]

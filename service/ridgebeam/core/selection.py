@@ -21,7 +21,7 @@ class Scores(NamedTuple):
         spread = shares**2 @ (self.folds - mean) ** 2
         return mean, np.sqrt(spread * (rounds / (rounds - 1) if rounds > 1 else np.nan))
 
-    def followed_by(self, other: "Scores") -> "Scores":
+    def followed_by(self, other: Scores) -> Scores:
         return Scores(np.hstack([self.folds, other.folds]), np.append(self.train, other.train), self.shares)
 
 

@@ -16,7 +16,7 @@ class Sketch(msgspec.Struct, frozen=True):
     repeat_rate: float  # the chance that a fresh row equals some training row
 
     @classmethod
-    def of(cls, hashes: Hashes) -> "Sketch":
+    def of(cls, hashes: Hashes) -> Sketch:
         """From the ascending hashes (n,) of the training rows, repeats included."""
         differs = hashes[1:] != hashes[:-1]
         if differs.all():

@@ -14,7 +14,7 @@ def first_of_equal(keys: Floats | Hashes) -> Ints | None:
     if not (ordered[1:] == ordered[:-1]).any():
         return None
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True, equal_nan=False)
-    return first[inverse]
+    return np.asarray(first[inverse])
 
 
 def link_rows(rows: int, keys: Sequence[Floats | Hashes]) -> Ints:
@@ -53,7 +53,7 @@ def shuffled_parts(groups: Ints, count: int, test_share: float, seed: int) -> In
     dealt[dealt >= count] -= count
     parts = np.full(total, count)
     parts[kept] = dealt.ravel()[: np.count_nonzero(kept)]
-    return parts[groups]
+    return np.asarray(parts[groups])
 
 
 def hashed_parts(keys: Hashes, count: int, test_share: float, seed: int) -> Ints:
@@ -70,7 +70,7 @@ def time_cuts(times: Floats, count: int, test_share: float) -> Floats:
     # Rows of one moment stay together: a cut among them moves to their nearer end.
     ends = np.append(ordered, np.inf)
     before, after = ordered.searchsorted(ends[starts]), ordered.searchsorted(ends[starts], side="right")
-    return ends[np.where((starts - before <= after - starts) & (before > 0), before, after)]
+    return np.asarray(ends[np.where((starts - before <= after - starts) & (before > 0), before, after)])
 
 
 def validation_rounds(weights: Floats, scheme: str) -> tuple[Floats, Ints]:

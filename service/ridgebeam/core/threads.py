@@ -6,12 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 WORTHWHILE_CELLS = 1_000_000
 _taken: ContextVar[int | None] = ContextVar("cores", default=None)
 
@@ -39,7 +37,9 @@ def lending_cores_to_blas(cells: float) -> AbstractContextManager[object]:
     return _blas_threads(cores) if cores > 1 else nullcontext()
 
 
-def across_cores(work: Callable[[Item], Result], items: Sequence[Item], cells: float) -> list[Result]:
+def across_cores[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item], cells: float
+) -> list[Result]:
     """NumPy's elementwise steps use one core, and small matrix products share several badly."""
     if (threads := min(_cores_for(cells), len(items))) < 2:
         return [work(item) for item in items]

@@ -1,7 +1,7 @@
 """What every block of φ(x) provides."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 import numpy as np
@@ -12,7 +12,7 @@ from ridgebeam.tables.column import Column
 if TYPE_CHECKING:  # serving never needs SciPy, which is slow to import
     from scipy.sparse import csr_array
 
-Terms: TypeAlias = "Floats | csr_array"
+type Terms = Floats | csr_array
 MISSING = -2.0  # the code of a category's missing cells, which are a level of their own
 
 
@@ -22,7 +22,7 @@ class Inputs(NamedTuple):
     values: Floats  # (n, columns)
     missing: Flags | None  # (n, columns): the cells that were filled in; None if there were none
 
-    def take(self, rows: Ints | slice) -> "Inputs":
+    def take(self, rows: Ints | slice) -> Inputs:
         values = self.values
         if isinstance(rows, slice) or not values.flags.forc:
             values = values[rows]

@@ -74,7 +74,7 @@ def tabulate(curves: Sequence[Curve]) -> Reader:
     repeating, several = bool(periods.any()), len(owners) > len(curves)
 
     def read(values: Floats) -> Floats:
-        values = values.take(columns, axis=0)  # type: ignore[assignment]
+        values = values.take(columns, axis=0)
         if repeating:
             np.mod(values, periods, out=values, where=periods > 0)
         places = keys.searchsorted(values * 1j + numbers)

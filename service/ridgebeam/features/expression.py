@@ -58,7 +58,7 @@ class Expression(NamedTuple):
             else:
                 stack.append(column(step) if isinstance(step, str) else step)
             defined = defined & np.isfinite(stack[-1])
-        return np.where(defined, stack[0], np.nan)
+        return np.asarray(np.where(defined, stack[0], np.nan))
 
 
 def parse(text: str) -> Expression:

@@ -22,14 +22,14 @@ class Extent(msgspec.Struct, frozen=True):
     gaps: Flags
 
     @classmethod
-    def of(cls, values: Floats) -> "Extent":
+    def of(cls, values: Floats) -> Extent:
         low, high = across_cores(partial(_reduce_rows, values), [np.minimum, np.maximum], values.size)
         gaps = np.isnan(low)
         if gaps.any():
             low, high = _reduce_rows(values, np.fmin), _reduce_rows(values, np.fmax)
         return cls(low, high, gaps)
 
-    def __add__(self, other: "Extent") -> "Extent":
+    def __add__(self, other: Extent) -> Extent:
         return Extent(np.fmin(self.low, other.low), np.fmax(self.high, other.high), self.gaps | other.gaps)
 
 
@@ -52,7 +52,7 @@ class InputSpace(msgspec.Struct, frozen=True, dict=True):
     sale_date: int | None  # the date column that runs latest: a missing one means "now"
 
     @classmethod
-    def learn(cls, columns: tuple[Column, ...], values: Floats, rows: Flags, extent: Extent) -> "InputSpace":
+    def learn(cls, columns: tuple[Column, ...], values: Floats, rows: Flags, extent: Extent) -> InputSpace:
         """Typical values come from the marked rows only, so that the test rows have no part in them."""
         seen = np.flatnonzero(rows)
         glance = np.sort(values[seen[:: len(seen) // _GLANCE + 1]], axis=0)

@@ -41,7 +41,7 @@ class Levels(Block, frozen=True):
         slots[zeros[place] + known[:, 1]] = np.append(np.arange(self.size), references)
         return columns, beyond.astype(float), zeros, slots
 
-    def expand(self, inputs: Inputs) -> "csr_array":
+    def expand(self, inputs: Inputs) -> csr_array:
         from scipy.sparse import csr_array
 
         columns, beyond, zeros, slots = self._lookup
@@ -70,7 +70,7 @@ class Levels(Block, frozen=True):
 
         return predict
 
-    def extended(self, columns: Sequence[Column], gaps: Flags, most: int | None) -> "Levels":
+    def extended(self, columns: Sequence[Column], gaps: Flags, most: int | None) -> Levels:
         """With a term for each level that its columns have gained, or for the first `most` of them."""
         known = {(at, code) for at, code in np.vstack([self.terms, self.references]).tolist()}
         new = [

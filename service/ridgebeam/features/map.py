@@ -31,14 +31,14 @@ class FeatureMap:
         last = self.blocks[-1] if self.blocks else None
         self.polynomial = last if isinstance(last, Polynomial) else None
 
-    def to_degree(self, degree: int | None) -> "FeatureMap":
+    def to_degree(self, degree: int | None) -> FeatureMap:
         if degree == 0:
             return FeatureMap([])
         if degree is None or self.polynomial is None or self.polynomial.degree == degree:
             return self
         return FeatureMap([*self.blocks[:-1], msgspec.structs.replace(self.polynomial, degree=degree)])
 
-    def with_shares(self, means: Floats) -> "FeatureMap":
+    def with_shares(self, means: Floats) -> FeatureMap:
         """The same map, with the average level taken from these means of its terms."""
         return FeatureMap(
             [

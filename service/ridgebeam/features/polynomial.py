@@ -95,7 +95,7 @@ class Polynomial(Block, frozen=True):
 
         return predict
 
-    def moved(self, step: Floats) -> "csr_array":
+    def moved(self, step: Floats) -> csr_array:
         """The matrix (size, size) with powers(z + step) = matrix @ powers(z) + powers(step)."""
         from scipy.sparse import csr_array
 

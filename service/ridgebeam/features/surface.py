@@ -53,7 +53,7 @@ class Grids(msgspec.Struct, frozen=True, dict=True):
         """An order of the rows in which each run of `together` is compact: strip by strip, and along each."""
         north, east = values[rows, self.columns[:, None]]
         strip = math.isqrt(together * len(north)) + 1
-        return np.lexsort((east, north.argsort(kind="stable").argsort() // strip))
+        return np.asarray(np.lexsort((east, north.argsort(kind="stable").argsort() // strip)))
 
     @staticmethod
     def depth_of(keys: Floats) -> Ints:
@@ -87,7 +87,7 @@ class Surface(Block, frozen=True):
         heights *= nodes.take(places) == keys
         return places.T, heights.T, read(inputs.values.T).T
 
-    def expand(self, inputs: Inputs) -> "csr_array":
+    def expand(self, inputs: Inputs) -> csr_array:
         from scipy.sparse import csr_array
 
         places, heights, slopes = self._around(inputs)

@@ -12,7 +12,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing import Pipe
 from signal import Signals
-from typing import TypeVar
 
 from ridgebeam.errors import RidgebeamError, Unavailable
 from ridgebeam.settings import Settings
@@ -21,8 +20,6 @@ from ridgebeam.store.store import Store
 WORKER_DIED = "worker_died"
 WATCH_SECONDS = 0.25
 
-Argument = TypeVar("Argument")
-Result = TypeVar("Result")
 
 log = logging.getLogger("ridgebeam.jobs")
 
@@ -53,7 +50,7 @@ class Pool:
         self.settings = settings
         self._idle: list[_Worker] = []  # a stack, so that the warm worker is used and the others retire
 
-    def run(
+    def run[Argument, Result](
         self, task: Callable[[Argument, Store], Result], argument: Argument, watch: Callable[[], None]
     ) -> Result:
         """Run a task in a worker. `watch` is called every so often; if it raises, the worker is killed."""

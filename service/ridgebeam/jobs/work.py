@@ -47,7 +47,7 @@ class Work:
         query: Mapping[str, Any],
         content_type: str | None,
         key: str | None = None,
-    ) -> "Work":
+    ) -> Work:
         """All that can be refused without reading the rows."""
         inside = envelope_options(body, settings) if body else {}
         options = merge_options(OPTIONS[kind], query, inside)

@@ -33,7 +33,7 @@ class Outcomes(NamedTuple):
     segments: Floats | None
     hashes: Hashes
 
-    def take(self, rows: Any) -> "Outcomes":
+    def take(self, rows: Any) -> Outcomes:
         return Outcomes._make(None if field is None else field[rows] for field in self)
 
     def figures(self, labels: bool) -> dict[str, Any]:
@@ -49,9 +49,7 @@ class Outcomes(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def evaluate(
-    model: "Model", table: Table, options: EvaluateOptions, against: "Model | None"
-) -> dict[str, Any]:
+def evaluate(model: Model, table: Table, options: EvaluateOptions, against: Model | None) -> dict[str, Any]:
     labels = model.target.type == "category"
     if labels and (options.target_min, options.target_max) != (None, None):
         raise InvalidInput("conflicting_options", "target_min and target_max need a target that is a number.")
@@ -81,7 +79,7 @@ def _segment_column(table: Table, by: str) -> Column:
 
 
 def _outcomes(
-    model: "Model", table: Table, options: EvaluateOptions, segment: Column | None
+    model: Model, table: Table, options: EvaluateOptions, segment: Column | None
 ) -> tuple[Outcomes, list[Notice]]:
     target, weight, bounds = model.target, None, (options.target_min, options.target_max)
     if options.weight is not None:
@@ -126,7 +124,7 @@ def _segments(outcomes: Outcomes, codes: Floats, column: Column, labels: bool) -
         yield {"value": value, **outcomes.take(rows).figures(labels)}
 
 
-def _compare(ours: Outcomes, theirs: Outcomes, against: "Model", labels: bool) -> dict[str, Any]:
+def _compare(ours: Outcomes, theirs: Outcomes, against: Model, labels: bool) -> dict[str, Any]:
     difference = paired_difference(ours.losses(labels), theirs.losses(labels), ours.weights)
     lower, upper = difference["lower"], difference["upper"]
     better = "unclear"

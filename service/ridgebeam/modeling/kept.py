@@ -14,7 +14,7 @@ class KeptRows(msgspec.Struct, frozen=True):
     notes: dict[str, list[str | None]]  # ids and free text, such as an address, that tell the rows apart
 
     @classmethod
-    def of(cls, rows: Sample, table: Table, noted: list[str]) -> "KeptRows":
+    def of(cls, rows: Sample, table: Table, noted: list[str]) -> KeptRows:
         values, missing = rows.inputs
         present, notes = set(map(name_key, table.names)), {}
         for name in noted:
@@ -24,6 +24,6 @@ class KeptRows(msgspec.Struct, frozen=True):
         as_given = values.copy() if missing is None else np.where(missing, np.nan, values)
         return cls(as_given, rows.target.copy(), notes)
 
-    def joined(self, other: "KeptRows") -> "KeptRows":
+    def joined(self, other: KeptRows) -> KeptRows:
         notes = {name: cells + other.notes[name] for name, cells in self.notes.items()}
         return KeptRows(np.vstack([self.values, other.values]), np.append(self.target, other.target), notes)

@@ -50,21 +50,21 @@ def fit_knn(dataset: Dataset, rows: Sample, options: FitOptions, limits: Limits)
     return Fitted(trial, final, {"k": k, "cv": validation}, [])
 
 
-def _choose_k(fitter: "_Fitter", plan: Plan, members: Ints, groups: Ints) -> tuple[int, Any]:
+def _choose_k(fitter: _Fitter, plan: Plan, members: Ints, groups: Ints) -> tuple[int, Any]:
     """k, and the card's `cv`. `members` are the development rows."""
     options = fitter.options
     if plan.scheme == "loo":
         groups = np.unique(groups, return_inverse=True)[1]
-        fewest = len(members) - np.bincount(groups).max()
+        fewest = len(members) - int(np.bincount(groups).max())
         score = partial(fitter.leave_one_out, members, groups)
     else:
-        fewest = (plan.members @ plan.sizes).min(initial=len(members))
+        fewest = int((plan.members @ plan.sizes).min(initial=len(members)))
         score = partial(fitter.by_parts, plan)
     ks = sorted(set(options.k or (k for k in _KS if k <= max(fewest, 1))), reverse=True)
     if len(ks) == 1 and fewest < ks[0] <= len(members):
         return ks[0], None  # nothing to choose, and too few rows in a fold to score it
     if ks[0] > max(fewest, 1):
-        detail = f"k={ks[0]} needs that many rows in every training set, and the smallest has {fewest:.0f}."
+        detail = f"k={ks[0]} needs that many rows in every training set, and the smallest has {fewest}."
         raise InvalidInput("too_few_rows", detail)
     if not plan.scored:
         return ks[0], None

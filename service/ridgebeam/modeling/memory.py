@@ -31,7 +31,7 @@ class Memory(msgspec.Struct, frozen=True):
     def knows(self, hashes: Hashes) -> Flags:
         return among(hashes, self.hashes) | among(hashes, self.recent)
 
-    def with_hashes(self, added: Hashes) -> "Memory":
+    def with_hashes(self, added: Hashes) -> Memory:
         recent = merged(self.recent, added)
         if len(recent) <= len(self.hashes) // 8:
             return msgspec.structs.replace(self, recent=recent)

@@ -51,7 +51,7 @@ class Model(msgspec.Struct, frozen=True, dict=True):
     sketch: Sketch
     kept: KeptRows | None
 
-    def named(self, name: str, version: int, created_at: str | None) -> "Model":
+    def named(self, name: str, version: int, created_at: str | None) -> Model:
         card = self.card | {"model": name, "version": version, "created_at": created_at}
         return msgspec.structs.replace(self, card=card)
 
@@ -156,7 +156,7 @@ class Model(msgspec.Struct, frozen=True, dict=True):
         return Prediction(self.heading, values, lower, upper, options.id, ids, errors, warnings, first_row)
 
     def evaluate(
-        self, table: Table, options: EvaluateOptions, against: "Model | None" = None
+        self, table: Table, options: EvaluateOptions, against: Model | None = None
     ) -> dict[str, Any]:
         return evaluate(self, table, options, against)
 

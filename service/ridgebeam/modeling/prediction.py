@@ -18,13 +18,13 @@ class Prediction(msgspec.Struct):
     lower: Floats | None
     upper: Floats | None
     id_name: str | None
-    ids: "pa.Array[Any] | None"
+    ids: pa.Array[Any] | None
     errors: list[RidgebeamError] | None  # None unless bad rows are skipped
     warnings: list[Notice]
     first_row: int
 
     @staticmethod
-    def join(batches: "Sequence[Prediction]") -> "Prediction":
+    def join(batches: Sequence[Prediction]) -> Prediction:
         def joined(field: str) -> Any:
             pieces = [getattr(batch, field) for batch in batches]
             if isinstance(pieces[0], list):

@@ -27,14 +27,14 @@ _ONE_HOT_LEVELS = 200
 Similarity = tuple[Callable[[Inputs], Floats], Floats]  # a way to place rows, and the kept rows' places
 
 
-def explain(model: "Model", table: Table, options: ExplainOptions) -> dict[str, Any]:
+def explain(model: Model, table: Table, options: ExplainOptions) -> dict[str, Any]:
     explanation = next(explain_batches(model, table, options))
     if not table.held or explanation.contributions.size > _MOST_ANSWER_CELLS:
         raise _too_large("Ask for CSV or Arrow, or send fewer rows at a time.")
     return explanation.answer()
 
 
-def explain_batches(model: "Model", table: Table, options: ExplainOptions) -> Iterator[Explanation]:
+def explain_batches(model: Model, table: Table, options: ExplainOptions) -> Iterator[Explanation]:
     if not isinstance(model.rule, Linear):
         detail = "A knn model has no weights to split. /comparables shows its neighbours."
         raise InvalidInput("cannot_explain", detail)
@@ -47,7 +47,7 @@ def explain_batches(model: "Model", table: Table, options: ExplainOptions) -> It
         yield Explanation(*astuple(prediction), scale, baseline, names, parts)  # type: ignore[call-arg]
 
 
-def comparables(model: "Model", table: Table, options: ComparablesOptions) -> dict[str, Any]:
+def comparables(model: Model, table: Table, options: ComparablesOptions) -> dict[str, Any]:
     if (kept := model.kept) is None:
         raise InvalidInput("rows_not_kept", "This model holds no training rows. Fit it with keep_rows=true.")
     columns, k = [*model.space.columns, model.target], min(options.k, len(kept.target))

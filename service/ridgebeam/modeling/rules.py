@@ -23,7 +23,7 @@ class Linear(msgspec.Struct, frozen=True, tag=True, dict=True):
     means: Floats  # of the terms in training: contributions are measured from there
 
     @classmethod
-    def of(cls, features: FeatureMap, intercept: float, weights: Floats, means: Floats) -> "Linear":
+    def of(cls, features: FeatureMap, intercept: float, weights: Floats, means: Floats) -> Linear:
         return cls(features.with_shares(means).blocks, float(intercept), weights.copy(), means.copy())
 
     @cached_property
@@ -50,7 +50,7 @@ class Linear(msgspec.Struct, frozen=True, tag=True, dict=True):
         return parts
 
     @cached_property
-    def _shares(self) -> "list[csr_array]":
+    def _shares(self) -> list[csr_array]:
         """For each block, its weights split over their columns: (terms, columns)."""
         from scipy.sparse import csr_array
 
@@ -80,7 +80,7 @@ class Neighbours(msgspec.Struct, frozen=True, tag=True, dict=True):
     def predict(self, inputs: Inputs) -> Floats:
         return self.predict_each_k(nearest(self.points, self.place(inputs), self.k)[0])[:, -1]
 
-    def predict_each_k(self, found: "np.ndarray") -> Floats:
+    def predict_each_k(self, found: np.ndarray) -> Floats:
         weights = None if self.weights is None else self.weights[found]
         return (running_votes if self.votes else running_means)(self.targets[found], weights)
 

@@ -1,6 +1,6 @@
 """A model as plain data: dicts, lists, strings, numbers and arrays, never a class of ours."""
 
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 import msgspec
 import numpy as np
@@ -11,7 +11,6 @@ from ridgebeam.modeling.model import Model
 
 FORMAT = 1
 _DTYPES = {"<f8", "<i8", "<u8", "|b1"}
-Stored = TypeVar("Stored", Model, Memory)
 
 
 def to_data(value: Model | Memory) -> dict[str, Any]:
@@ -19,14 +18,14 @@ def to_data(value: Model | Memory) -> dict[str, Any]:
     return {"format": FORMAT, **data}
 
 
-def from_data(data: dict[str, Any], kind: type[Stored]) -> Stored:
+def from_data[Stored: (Model, Memory)](data: dict[str, Any], kind: type[Stored]) -> Stored:
     if data["format"] != FORMAT:
         detail = f"This model has format {data['format']}; this release reads {FORMAT}."
         raise InvalidInput("newer_format", detail)
     return msgspec.convert(data, kind, dec_hook=_array)
 
 
-def packed(array: "np.ndarray[Any, Any]") -> dict[str, Any]:
+def packed(array: np.ndarray[Any, Any]) -> dict[str, Any]:
     """For a format that has no arrays. `from_data` takes either form."""
     return {"dtype": array.dtype.str, "shape": array.shape, "bytes": array.tobytes()}
 

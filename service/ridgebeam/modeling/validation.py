@@ -19,7 +19,7 @@ class Plan(NamedTuple):
     scored: list[int]  # the part that each round scores
 
     @classmethod
-    def of(cls, scheme: str, sizes: Floats, weights: Floats, options: FitOptions) -> "Plan":
+    def of(cls, scheme: str, sizes: Floats, weights: Floats, options: FitOptions) -> Plan:
         members, scored = validation_rounds(weights, scheme)
         kept = slice(-1, None) if scheme == "holdout" else slice(None)
         fewest_parts = 3 if scheme == "folds" and "cv" not in options.model_fields_set else 2
@@ -28,7 +28,7 @@ class Plan(NamedTuple):
         return cls(scheme, sizes, members[kept], scored[kept].tolist())
 
     @classmethod
-    def for_rows(cls, scheme: str, rows: Sample, parts: int, options: FitOptions) -> "Plan":
+    def for_rows(cls, scheme: str, rows: Sample, parts: int, options: FitOptions) -> Plan:
         sizes = np.bincount(rows.folds, minlength=parts).astype(float)
         weights = np.bincount(rows.folds, rows.weights, parts).astype(float)
         return cls.of(scheme, sizes, weights, options)

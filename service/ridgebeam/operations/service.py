@@ -10,15 +10,14 @@ from pydantic import Field
 
 from ridgebeam.errors import InvalidInput
 from ridgebeam.jobs.queue import Queue
-from ridgebeam.jobs.work import Kind as Training
-from ridgebeam.jobs.work import Progress, Work
+from ridgebeam.jobs.work import Kind, Progress, Work
 from ridgebeam.modeling.exports import export_model, import_model
 from ridgebeam.modeling.model import Model, Trained
 from ridgebeam.modeling.reasons import explain_batches
 from ridgebeam.modeling.rules import Linear
 from ridgebeam.operations.streaming import JSON, Written, write
 from ridgebeam.schemas.columns import ColumnsOptions
-from ridgebeam.schemas.merging import Kind, merge_options
+from ridgebeam.schemas.merging import merge_options
 from ridgebeam.schemas.options import (
     ComparablesOptions,
     EvaluateOptions,
@@ -69,7 +68,7 @@ class Operations(AbstractContextManager["Operations"]):
     def __exit__(self, *_: object) -> None:
         self.store.close()
 
-    def train(self, kind: Training, source: Any, given: Given, progress: Progress | None = None) -> Answer:
+    def train(self, kind: Kind, source: Any, given: Given, progress: Progress | None = None) -> Answer:
         """A fit or an update, in this process. A server hands the same work to its runner."""
         work = Work.check(self.settings, kind, source or b"", given, None)
         if not work.options.wait:
@@ -124,9 +123,9 @@ class Operations(AbstractContextManager["Operations"]):
         columns = [column.summary() for column in learned.columns]
         return {"rows": learned.rows, "columns": columns, "warnings": table.warnings}
 
-    def _open(
-        self, kind: type[Kind], source: Any, given: Given, content_type: str | None
-    ) -> tuple[Table, Kind]:
+    def _open[Own: Options](
+        self, kind: type[Own], source: Any, given: Given, content_type: str | None
+    ) -> tuple[Table, Own]:
         table = open_table(source, given, self.settings, content_type)
         return table, merge_options(kind, given, table.options)
 

@@ -23,13 +23,13 @@ _PLAIN_UNLESS = {
 }
 
 
-def allows_curves(options: "FitOptions") -> bool:
+def allows_curves(options: FitOptions) -> bool:
     """Whether the fit may build its own feature map, with a λ for each block."""
     unchanged = all(getattr(options, name) == default for name, default in _PLAIN_UNLESS.items())
     return options.feature_map == "auto" and options.cv != "loo" and unchanged
 
 
-def conflicts(options: "FitOptions") -> Iterator[str]:
+def conflicts(options: FitOptions) -> Iterator[str]:
     given = options.model_fields_set
     if options.method == "knn" and (unused := sorted(given & _ONLY_FOR_WEIGHTS)):
         yield f"method=knn has no weights or feature map, so {unused[0].rstrip('_')} cannot apply."

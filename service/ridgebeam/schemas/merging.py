@@ -1,12 +1,10 @@
 """Options that arrive in two places: the query, and beside the rows."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from ridgebeam.errors import InvalidInput
 from ridgebeam.schemas.options import Options
-
-Kind = TypeVar("Kind", bound=Options)
 
 
 def given_twice(name: str) -> InvalidInput:
@@ -14,7 +12,7 @@ def given_twice(name: str) -> InvalidInput:
     return InvalidInput("conflicting_options", detail)
 
 
-def merge_options(kind: type[Kind], query: Mapping[str, Any], body: Mapping[str, Any]) -> Kind:
+def merge_options[Kind: Options](kind: type[Kind], query: Mapping[str, Any], body: Mapping[str, Any]) -> Kind:
     query, body = ({name: v for name, v in side.items() if v is not None} for side in (query, body))
     options = kind.parse(query | body)
     if query.keys() & body.keys():

@@ -20,7 +20,7 @@ class Receipt:
     request: str  # a digest of all that was asked
 
     @classmethod
-    def of(cls, key: str | None, action: str, options: Any, body: bytes | Path) -> "Receipt | None":
+    def of(cls, key: str | None, action: str, options: Any, body: bytes | Path) -> Receipt | None:
         if key is None:
             return None
         if not (0 < len(key) <= 255 and key.isprintable()):

@@ -21,13 +21,13 @@ class Source(Protocol):
     def has_foot(self) -> bool: ...  # whether it may end in totals or notes
     def cells(self) -> int: ...  # at least about this many
     def pieces(self) -> Iterator[ArrowTable]: ...
-    def split(self) -> Sequence["Source"]: ...
+    def split(self) -> Sequence[Source]: ...
 
 
 class Batch(ArrowTable):
     """Some rows of a StreamedTable."""
 
-    parent: "StreamedTable"
+    parent: StreamedTable
     first_row: int
 
     def whole(self) -> Table:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -17,8 +16,6 @@ from ridgebeam.tables.cells.text import as_text, texts
 from ridgebeam.tables.column import Column
 from ridgebeam.tables.table import Table, listed, quoted
 
-T = TypeVar("T")
-
 # The option that settles each type, and its values in the order of Readings.
 CONVENTIONS = {"number": ("decimal", (".", ",")), "date": ("date_order", ("dmy", "mdy"))}
 
@@ -27,7 +24,7 @@ _YES_NO = LevelLookup(Column("", "category", levels=("no", "yes"), yes_no=True))
 _WHOLE_PROOFS: WeakKeyDictionary[Table, dict[int, set[str]]] = WeakKeyDictionary()
 
 
-def across_columns(work: Callable[[int], T], indices: Sequence[int], table: Table) -> list[T]:
+def across_columns[T](work: Callable[[int], T], indices: Sequence[int], table: Table) -> list[T]:
     """Arrow and NumPy let go of the interpreter on long columns. A cell of text costs ten floats."""
     long_text = table.rows >= 20_000 and table.separator is not None
     return across_cores(work, indices, 10 * table.rows * len(indices) * long_text)

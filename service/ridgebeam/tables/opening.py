@@ -133,7 +133,7 @@ class _Document:
         table = self.open()
         yield table if isinstance(table, ArrowTable) else ArrowTable(table.names, table.columns, table.limits)
 
-    def split(self) -> list["_Document"]:
+    def split(self) -> list[_Document]:
         return [self]
 
 

@@ -32,7 +32,7 @@ class Tally(NamedTuple):
     units: Mapping[str, int] = {}  # the cells that have each
 
     @classmethod
-    def of(cls, readings: Readings, counts: Ints | None = None) -> "Tally":
+    def of(cls, readings: Readings, counts: Ints | None = None) -> Tally:
         values = readings.either()
         read = ~np.isnan(values)
         if not (total := np.count_nonzero(read) if counts is None else counts[read].sum()):
@@ -43,7 +43,7 @@ class Tally(NamedTuple):
         units = {unit: len(rows) for unit, rows in readings.units.items()}
         return cls(int(total), proofs, bool(ambiguous), low, high, units)
 
-    def merge(self, other: "Tally") -> "Tally":
+    def merge(self, other: Tally) -> Tally:
         proofs = self.proofs[0] + other.proofs[0], self.proofs[1] + other.proofs[1]
         bounds = min(self.low, other.low), max(self.high, other.high)
         ambiguous, units = self.ambiguous or other.ambiguous, Counter(self.units) + Counter(other.units)
@@ -78,7 +78,7 @@ class Survey:
         unread = max(self.numbers.read, self.dates.read) < self.filled
         return unread or self.padded or len(self.numbers.units) > 1
 
-    def merge(self, other: "Survey", most: int) -> "Survey":
+    def merge(self, other: Survey, most: int) -> Survey:
         spellings = None
         if self.spellings and other.spellings:
             text, places = distinct(pa.concat_arrays([self.spellings.text, other.spellings.text]))
@@ -104,7 +104,7 @@ class TableSurvey:
     warnings: list[dict[str, Any]]
     most: int  # spellings kept for a column
 
-    def merge(self, other: "TableSurvey") -> "TableSurvey":
+    def merge(self, other: TableSurvey) -> TableSurvey:
         columns = self.columns | other.columns
         for index in self.columns.keys() & other.columns.keys():
             columns[index] = self.columns[index].merge(other.columns[index], self.most)

@@ -43,13 +43,13 @@ class Table:
     def columns(self) -> list[Cells]:
         return [self.column(index) for index in range(len(self.names))]
 
-    def partitions(self) -> list["Table"]:
+    def partitions(self) -> list[Table]:
         return [self]
 
-    def batches(self) -> Iterator["Table"]:
+    def batches(self) -> Iterator[Table]:
         yield self
 
-    def whole(self) -> "Table":
+    def whole(self) -> Table:
         """The table that this is a batch of."""
         return self
 

@@ -83,7 +83,7 @@ class TypedJson:
             else:
                 parts = map(self._from_records, map(self._decode, _slices(memoryview(body))))
                 values = np.concatenate(list(parts), dtype=float)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return None
         if not 0 < len(values) <= table.limits.max_rows:
             return None

@@ -33,7 +33,7 @@ class Design(NamedTuple):
     def gather(self, sample: Sample) -> Moments:
         return _gather(self.features, self.trust(sample))
 
-    def covering(self, sample: Sample) -> "Design":
+    def covering(self, sample: Sample) -> Design:
         """With the moments of those rows that it has not yet learned."""
         new = sample.where(~np.isin(sample.places, self.learned))
         if not len(new.target):

@@ -86,7 +86,7 @@ def choose_products(
 
     alone = range(firsts[-1], len(source))
     terms = [[own, -1, -1] for own in alone]
-    traits = [traits_of("contrasts", names[source[own]], wave[own]) for own in alone]
+    traits = [traits_of("contrasts", names[source[own]], int(wave[own])) for own in alone]
     usable = np.flatnonzero(wave <= _FACTORS)
     for product in _likeliest(block.factors(values.T)[usable], source[usable], odds[usable], pulls, count):
         factors = usable[product]

@@ -45,7 +45,7 @@ class Penalty(msgspec.Struct, frozen=True):
     multiplier: float = 1.0  # of every λ: validation's correction to the evidence
 
     @classmethod
-    def of(cls, terms: Sequence[Traits], earlier: "Penalty | None" = None) -> "Penalty":
+    def of(cls, terms: Sequence[Traits], earlier: Penalty | None = None) -> Penalty:
         """Effects start from an earlier penalty's, where it has them."""
         places = {"all": 0}
         traits = np.zeros((len(terms), max(map(len, terms), default=0) + 1), np.intp)
@@ -58,7 +58,7 @@ class Penalty(msgspec.Struct, frozen=True):
         effects = np.array([known.get(name, prior_of(name)[0]) for name in places])
         return cls(list(places), effects, traits, amounts)
 
-    def with_new_levels(self, old: FeatureMap, new: FeatureMap) -> "Penalty":
+    def with_new_levels(self, old: FeatureMap, new: FeatureMap) -> Penalty:
         """For a map whose first block has gained levels: each is penalised as its column's others are."""
         known, added = old.spans[0].stop, new.size - old.size
         like = {owners: term for term, owners in enumerate(old.blocks[0].owners())}
@@ -70,7 +70,7 @@ class Penalty(msgspec.Struct, frozen=True):
         logs: Floats = -(self.effects[self.traits] * self.amounts).sum(axis=1)
         return np.asarray(np.exp(logs.clip(-30, 30)))
 
-    def untuned(self) -> "Penalty":
+    def untuned(self) -> Penalty:
         return msgspec.structs.replace(self, effects=np.array([prior_of(name)[0] for name in self.names]))
 
     def by_kind(self) -> dict[str, float]:

@@ -74,7 +74,7 @@ class Nodes(NamedTuple):
     support: Floats  # the sum of each node's squared heights
 
     @classmethod
-    def around(cls, sample: Sample, coordinates: tuple[int, int]) -> "Nodes":
+    def around(cls, sample: Sample, coordinates: tuple[int, int]) -> Nodes:
         places = sample.inputs.values[:, coordinates]
         centre = np.median(places, axis=0)
         # A degree of longitude shortens towards the poles.

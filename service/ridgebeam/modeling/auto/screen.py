@@ -33,7 +33,7 @@ class Outline(NamedTuple):
     weights: Floats
 
     @classmethod
-    def of(cls, sample: Sample) -> "Outline":
+    def of(cls, sample: Sample) -> Outline:
         numbers, ranks = number_columns(sample), np.unique(sample.target, return_inverse=True)[1]
         values = sample.inputs.values[:, numbers]
         likeness = np.abs((ranks - ranks.mean()) @ np.sign(values - np.median(values, axis=0)))

@@ -31,7 +31,7 @@ class Probe(msgspec.Struct, frozen=True):
     @classmethod
     def of(
         cls, rule: Linear, space: InputSpace, inputs: Inputs, coordinates: tuple[int, int] | None
-    ) -> "Probe":
+    ) -> Probe:
         some = inputs.take(slice(None, None, len(inputs.values) // _ROWS + 1))
         sizes = np.abs(rule.contributions(some)).mean(axis=0)
         columns = np.argsort(-sizes, kind="stable")[:_COLUMNS].tolist()
@@ -85,7 +85,7 @@ def _surface(area: Area, rule: Linear, space: InputSpace) -> dict[str, Any]:
     rows = np.tile(space.typical, (area.near.size, 1))
     rows[:, list(area.columns)] = np.stack(np.meshgrid(*area.axes, indexing="ij"), axis=-1).reshape(-1, 2)
     outputs = rule.predict(Inputs(rows, None)).reshape(area.near.shape)
-    effects = np.where(area.near, outputs - outputs[area.near].sum() / max(area.near.sum(), 1), np.nan)
+    effects = np.where(area.near, outputs - outputs[area.near].sum() / max(int(area.near.sum()), 1), np.nan)
     latitude, longitude = (space.columns[at].name for at in area.columns)
     return {
         "latitude": latitude,

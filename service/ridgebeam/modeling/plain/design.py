@@ -25,7 +25,7 @@ class Design(NamedTuple):
     @classmethod
     def of(
         cls, features: FeatureMap, terms: Matrix, target: Floats, weights: Floats, options: FitOptions
-    ) -> "Design":
+    ) -> Design:
         shares = weights / weights.sum()
         means, sizes = centres, squares = shares @ terms, shares @ (terms * terms)
         placement = Placement.of(features, means[None], options)

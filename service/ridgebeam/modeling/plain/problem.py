@@ -44,7 +44,7 @@ class Problem(NamedTuple):
         covered = self.parts is not None and features.size < self.parts.means.shape[1]
         return self.parts.leading(features.size) if self.parts and covered else None
 
-    def ready(self) -> "Problem":
+    def ready(self) -> Problem:
         """With row weights of mean 1, and the loss's parameter."""
         rows, options = self.rows, self.options
         if rows and rows.weights is not None:

@@ -86,7 +86,7 @@ class Placement(NamedTuple):
     turned_means: Floats | None  # None where terms will be centred
 
     @classmethod
-    def of(cls, features: FeatureMap, means: Floats, options: FitOptions) -> "Placement":
+    def of(cls, features: FeatureMap, means: Floats, options: FitOptions) -> Placement:
         about_mean = options.standardize and options.intercept != "none"
         centred, block = about_mean or options.intercept == "free", features.polynomial
         if centred and (block is None or block.degree == 1):

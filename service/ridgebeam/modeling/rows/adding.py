@@ -25,7 +25,7 @@ class Links(msgspec.Struct, frozen=True):
     hashes: Hashes
     keys: Floats
 
-    def followed_by(self, rows: Labelled) -> "Links":
+    def followed_by(self, rows: Labelled) -> Links:
         width = self.keys.shape[1]
         keys = rows.keys if rows.keys.shape[1] == width else np.full((len(rows.keys), width), np.nan)
         return Links(np.append(self.hashes, rows.hashes), np.vstack([self.keys, keys]))

@@ -25,10 +25,10 @@ class Labelled(NamedTuple):
     hashes: Hashes  # of values and target
     places: Ints  # each row's number in the user's table
 
-    def take(self, rows: Ints | Flags | slice) -> "Labelled":
+    def take(self, rows: Ints | Flags | slice) -> Labelled:
         return Labelled._make(None if field is None else field[rows] for field in self)
 
-    def without(self, hashes: Hashes) -> "Labelled":
+    def without(self, hashes: Hashes) -> Labelled:
         return self.take(~among(self.hashes, hashes))
 
     def links(self) -> list[Hashes]:
@@ -39,7 +39,7 @@ class Labelled(NamedTuple):
         ]
 
     @staticmethod
-    def join(pieces: "Sequence[Labelled]") -> "Labelled":
+    def join(pieces: Sequence[Labelled]) -> Labelled:
         fields = zip(*pieces, strict=True)
         return Labelled._make(None if field[0] is None else np.concatenate(field) for field in fields)
 

@@ -38,14 +38,14 @@ class Scan(NamedTuple):
     links: list[list[Hashes]]  # for each piece, `Labelled.links` thinned by value, so that repeats stay
 
     @classmethod
-    def of(cls, rows: Labelled, notices: list[Notice]) -> "Scan":
+    def of(cls, rows: Labelled, notices: list[Notice]) -> Scan:
         extent = Extent.of(rows.values if len(rows.values) else np.full((1, rows.values.shape[1]), np.nan))
         if not len(rows.values):
             extent.gaps[:] = False
         return cls(rows, len(rows.target), extent, rows.hashes, int(rows.hashes.sum()), notices, [])
 
     @classmethod
-    def join(cls, scans: "Sequence[Scan]") -> "Scan":
+    def join(cls, scans: Sequence[Scan]) -> Scan:
         return cls(
             Labelled.join([scan.rows for scan in scans]),
             sum(scan.size for scan in scans),
@@ -90,7 +90,7 @@ class Stream(NamedTuple):
     skipped: Hashes | None = None  # the rows to pass over, ascending
 
     @classmethod
-    def of(cls, table: Table, sizes: Sequence[int], roles: Roles, mapper: Mapper) -> "Stream":
+    def of(cls, table: Table, sizes: Sequence[int], roles: Roles, mapper: Mapper) -> Stream:
         starts = np.cumsum([0, *sizes]).tolist()
         return cls(list(zip(table.partitions(), starts, strict=False)), starts[-1], roles, mapper)
 

@@ -30,7 +30,7 @@ class Splitter(msgspec.Struct, frozen=True):
     cuts: Floats | None = None  # under `time`, when each part after the first begins
 
     @classmethod
-    def plan(cls, scan: Scan, copies: bool, options: FitOptions) -> "Splitter":
+    def plan(cls, scan: Scan, copies: bool, options: FitOptions) -> Splitter:
         """`copies` says whether any two rows are identical."""
         rows, total = scan.rows, scan.size
         share = TEST_SHARE * (total >= ROWS_FOR_A_TEST) if options.test_size is None else options.test_size

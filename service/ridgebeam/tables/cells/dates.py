@@ -85,7 +85,7 @@ def _counted_days(match: re.Match[str], digits: Digits) -> Floats:
     whole, _, fraction = match[1].partition(".")
     places = np.arange(len(whole) - 1, -len(fraction) - 1, -1)
     counts = (digits[:, : len(places)] - ord("0")) @ 10.0**places
-    return np.where((least <= counts) & (counts <= most), (counts - start) / per_day, np.nan)
+    return np.asarray(np.where((least <= counts) & (counts <= most), (counts - start) / per_day, np.nan))
 
 
 def _days(match: re.Match[str], digits: Digits) -> tuple[Floats, Floats]:
@@ -96,7 +96,7 @@ def _days(match: re.Match[str], digits: Digits) -> tuple[Floats, Floats]:
         if not found.get(name):
             return np.full(len(digits), absent)
         start, width = match.string.count("0", 0, match.start(name)), len(match[name])
-        return (digits[:, start : start + width] - ord("0")) @ 10 ** np.arange(width)[::-1]
+        return np.asarray((digits[:, start : start + width] - ord("0")) @ 10 ** np.arange(width)[::-1])
 
     year, hour, minute, second = field("year"), field("hour"), field("minute"), field("second")
     if len(match["year"]) == 2:
@@ -113,7 +113,7 @@ def _days(match: re.Match[str], digits: Digits) -> tuple[Floats, Floats]:
         months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
         start, end = months.astype("M8[D]").astype(int), (months + 1).astype("M8[D]").astype(int)
         real = valid & (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
-        return np.where(real, ((start + day - 1) * _DAY + seconds) / _DAY, np.nan)
+        return np.asarray(np.where(real, ((start + day - 1) * _DAY + seconds) / _DAY, np.nan))
 
     if found.get("left"):
         return days(field("right"), field("left")), days(field("left"), field("right"))

@@ -103,4 +103,4 @@ class LevelLookup(dict[Any, float]):
         if len(cells) < _FEW and is_text(cells.type):
             return np.fromiter(map(self.__getitem__, cells.to_pylist()), float, len(cells))
         text, places = distinct(cells)
-        return np.fromiter(map(self.__getitem__, text.to_pylist()), float, len(text))[places]
+        return np.asarray(np.fromiter(map(self.__getitem__, text.to_pylist()), float, len(text))[places])

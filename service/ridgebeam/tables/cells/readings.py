@@ -17,7 +17,7 @@ class Readings(NamedTuple):
     units: Mapping[str, Ints] = {}  # the rows that have each currency, measure or percent sign
 
     @classmethod
-    def certain(cls, values: Floats) -> "Readings":
+    def certain(cls, values: Floats) -> Readings:
         return cls(values, values, np.isnan(values))
 
     def proofs(self) -> tuple[int, int]:
@@ -38,7 +38,7 @@ class Readings(NamedTuple):
             return self.first
         return np.where(np.isnan(self.first), self.second, self.first)
 
-    def without(self, rows: Flags) -> "Readings":
+    def without(self, rows: Flags) -> Readings:
         """With these rows blank too."""
         if not rows.any():
             return self

@@ -5,7 +5,6 @@ expression, and the digits of all its cells are then converted together.
 """
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +15,6 @@ from numpy.typing import NDArray
 from ridgebeam.core.arrays import Flags, Ints
 from ridgebeam.tables.cells.text import MISSING, Cells, is_among, text_bytes
 
-T = TypeVar("T")
 Digits = NDArray[np.uint8]  # (cells, digits), in ASCII
 
 _ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
@@ -37,7 +35,7 @@ class Shapes:
         if marks:
             self.blank |= is_among(text, frozenset(marks))
 
-    def understood(self, understand: Callable[[str], T | None]) -> Iterator[tuple[T, Ints, Digits]]:
+    def understood[T](self, understand: Callable[[str], T | None]) -> Iterator[tuple[T, Ints, Digits]]:
         """The meaning, rows and digits of each shape that has one. Padding is taken off first."""
         meanings = [
             (index, shape, meaning)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from ridgebeam.core.arrays import Flags, Floats, Ints
 from ridgebeam.errors import InvalidInput
 
-Cells: TypeAlias = Any  # an Arrow array of any type, chunked or not
+type Cells = Any  # an Arrow array of any type, chunked or not
 
 MISSING = frozenset(
     ("", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "\\n", "?", ".", "-", "--", "---", "–", "—")
@@ -76,7 +76,7 @@ def as_text(cells: Cells) -> Cells:
         cells = from_objects(list(map(cell_text, cells.to_pylist())))
     try:
         text = cells.cast(pa.large_string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # lists, structs and bytes
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:  # lists, structs and bytes
         text = pa.array(list(map(cell_text, cells.to_pylist())), pa.large_string())
     return joined(text.fill_null("") if text.null_count else text)
 

@@ -51,7 +51,7 @@ class Columnar:
                         raise MemoryError
                     yield ArrowTable(batch.schema.names, list(map(plain, columns)), limits)
 
-    def split(self) -> list["Columnar"]:
+    def split(self) -> list[Columnar]:
         if self.magic != PARQUET or self.groups or isinstance(self.file.content, bytes):
             return [self]
         with self._opened() as source:

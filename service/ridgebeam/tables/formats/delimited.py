@@ -39,7 +39,7 @@ class Delimited:
     names: list[str]
 
     @classmethod
-    def find(cls, head: bytes, limits: Limits) -> "Delimited":
+    def find(cls, head: bytes, limits: Limits) -> Delimited:
         if head.count(b"\0", 0, 4096) > len(head[:4096]) // 4:
             detail = "This is not CSV, JSON, Parquet, Arrow or an xlsx workbook. Text is best saved as UTF-8."
             raise InvalidInput("unknown_format", detail)

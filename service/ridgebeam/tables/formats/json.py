@@ -229,5 +229,5 @@ def _path_to_infinity(body: bytes) -> list[int | str] | None:
 
     try:
         return search(json.loads(body, parse_constant=lambda _: math.inf)) if len(body) < 1 << 23 else None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None

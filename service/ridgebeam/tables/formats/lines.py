@@ -23,7 +23,7 @@ class Lines:
     first_line: int = 1
 
     @classmethod
-    def delimited(cls, file: File) -> "Lines":
+    def delimited(cls, file: File) -> Lines:
         head = next(_chunks(file.blocks(1 << 18), SEPARATORS))
         return cls(file, Delimited.find(as_utf8(head), file.limits))
 
@@ -44,7 +44,7 @@ class Lines:
             else:
                 yield read_lines(as_utf8(chunk), lines.start, self.file.limits)
 
-    def split(self) -> list["Lines"]:
+    def split(self) -> list[Lines]:
         if self.stop is not None or self.file.zipped or isinstance(self.file.content, bytes):
             return [self]
         starts, offset = [], self.start

@@ -173,7 +173,7 @@ def _cells(cells: Any, limits: Limits) -> Cells:
             if getattr(cells, "dtype", None) == np.dtype(object):
                 return _cells(list(cells), limits)
             cells = pa.array(cells, from_pandas=True)
-        except (pa.ArrowException, TypeError):
+        except pa.ArrowException, TypeError:
             return from_objects(list(cells))
     return plain(cells)
 
