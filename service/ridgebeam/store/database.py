@@ -121,7 +121,8 @@ class SQLite(Database):
             yield db
 
     def _open(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(f"{self.path.as_uri()}?mode=rw", 30, check_same_thread=False, uri=True)
+        uri = f"{self.path.as_uri()}?mode=rw"
+        connection = sqlite3.connect(uri, timeout=30, check_same_thread=False, uri=True)
         connection.execute("PRAGMA synchronous = EXTRA")
         return connection
 

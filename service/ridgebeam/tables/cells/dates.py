@@ -110,8 +110,8 @@ def _days(match: re.Match[str], digits: Digits) -> tuple[Floats, Floats]:
     seconds = (hour * 60 + minute - ahead) * 60 + second + fraction
 
     def days(month: Ints, day: Ints) -> Floats:
-        months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
-        start, end = months.astype("M8[D]").astype(int), (months + 1).astype("M8[D]").astype(int)
+        months = (year - 1970) * 12 + month - 1
+        start, end = np.array([months, months + 1]).astype("M8[M]").astype("M8[D]").astype(int)
         real = valid & (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
         return np.asarray(np.where(real, ((start + day - 1) * _DAY + seconds) / _DAY, np.nan))
 
