@@ -3,6 +3,7 @@
 import itertools
 import os
 import random
+import resource
 import signal
 import threading
 import time
@@ -187,12 +188,12 @@ def test_replicas_agree_and_recover_from_a_database_crash(cluster, postgres, tmp
         assert get(second, "/models/houses/versions")["total"] == 2 + get(second, "/jobs")["total"]
 
 
-@pytest.mark.skipif(not hasattr(psutil.Process, "rlimit"), reason="needs Linux, to limit a running process")
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux, to limit a running process")
 def test_with_no_room_to_write_predictions_go_on(tmp_path):
     def allow_files_of(size):
         parent = psutil.Process(server.process.pid)
         for process in [parent, *parent.children(recursive=True)]:
-            process.rlimit(psutil.RLIMIT_FSIZE, (size, psutil.RLIM_INFINITY))
+            resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
     def fit(**options):
         return server.http.post("/fit", params=LINEAR | options, content=sales())
@@ -203,6 +204,6 @@ def test_with_no_room_to_write_predictions_go_on(tmp_path):
         for answer in (fit(), fit(wait=False), promote(server, 1), server.http.delete("/models/houses@1")):
             assert (answer.status_code, answer.json()["code"]) == (503, "store_unavailable")
             assert predict(server).json()["version"] == 1
-        allow_files_of(psutil.RLIM_INFINITY)
+        allow_files_of(resource.RLIM_INFINITY)
         assert fit().json()["version"] == 2
         assert len(list(server.store.glob("*/*"))) == 4

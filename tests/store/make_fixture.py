@@ -5,6 +5,7 @@ Once a release has shipped with it, leave it as it is: a new format gets a fixtu
 
 import json
 import shutil
+from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +45,7 @@ def houses(rows, seed):
         north, east, day = random.random(), random.random(), random.integers(700)
         place = np.exp(-((north - 0.5) ** 2 + (east - 0.5) ** 2) / 0.05)
         level = 0.4 * np.sin(sqft / 400) + 0.05 * beds + 0.2 * (area == "North") + 0.6 * place + day / 5000
-        price, sold = 2e5 * np.exp(level + random.normal(0, 0.03)), np.datetime64("2020-01-01") + day
+        price, sold = 2e5 * np.exp(level + random.normal(0, 0.03)), date(2020, 1, 1) + timedelta(int(day))
         baths = random.choice(["1", "1.5", "2", ""])
         lines.append(f"{sqft},{beds},{baths},{area},{sold},{41 + north:.4f},{east - 96:.4f},{price:.0f}")
     return "\n".join(lines)

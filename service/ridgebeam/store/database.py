@@ -123,7 +123,11 @@ class SQLite(Database):
     def _open(self) -> sqlite3.Connection:
         uri = f"{self.path.as_uri()}?mode=rw"
         connection = sqlite3.connect(uri, timeout=30, check_same_thread=False, uri=True)
-        connection.execute("PRAGMA synchronous = EXTRA")
+        try:
+            connection.execute("PRAGMA synchronous = EXTRA")
+        except sqlite3.Error:
+            connection.close()
+            raise
         return connection
 
     def stamp(self) -> bytes | None:
