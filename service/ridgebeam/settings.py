@@ -45,7 +45,7 @@ class Settings(Limits):
     table_threads: PositiveInt = 4
     fit_workers: PositiveInt = 2
     fit_idle_seconds: PositiveFloat = 30
-    fit_niceness: NonNegativeInt = 10
+    fit_niceness: NonNegativeInt = 19
     max_queued_jobs: PositiveInt = 100
     job_lease_seconds: PositiveFloat = 15
     cache_models: PositiveInt = 256
