@@ -4,6 +4,7 @@ import secrets
 import shutil
 import tempfile
 import time
+from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
@@ -25,16 +26,20 @@ def run(quick):
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), quick)
         yield from bench.footprint()
-        peers = bench.peer_rates()
-        for settings, note in [({}, ""), ({"api_key": secrets.token_hex(24)}, ", with a key")]:
-            with ridgebeam_server(bench.folder, **settings) as server:
-                yield from bench.throughput(server, peers, note)
+        with (
+            ridgebeam_server(bench.folder) as keyless,
+            ridgebeam_server(bench.folder, api_key=secrets.token_hex(24)) as keyed,
+        ):
+            ours = {"": keyless, ", with a key": keyed}
+            rates = bench.best_rates(ours)
+            for note, server in ours.items():
+                yield from bench.throughput(rates, note)
                 yield bench.latency_during_fit(server, note)
 
 
 class Bench:
     def __init__(self, folder, quick):
-        shrink, self.duration = (10, 1) if quick else (1, 4)
+        shrink, self.duration, self.rounds = (10, 1, 1) if quick else (1, 2, 3)
         self.folder, training = folder, mixed_frame(20_000 // shrink)
         mixed_frame(100_000 // shrink, seed=2).to_parquet(folder / "large.parquet")
         pipeline = save_models(training, folder)
@@ -73,43 +78,49 @@ class Bench:
             self.one.check(server, LINEAR)
             return time.perf_counter() - server.started, memory(server.pid, "pss")
 
-    def rate(self, server, load, path):
-        return load.send(server, path, self.duration * (2 if load is self.large["JSON"] else 1))[0]
-
-    def peer_rates(self):
-        rates = {}
-        for peer, starting, path, loads in [
-            (ONNX, fastapi_server(self.folder / "model.onnx"), "/predict", [self.one, self.records]),
-            (SKLEARN, fastapi_server(self.folder / "model.joblib"), "/predict", [self.one]),
-            (MLSERVER, mlserver(self.folder), V2, [self.tensors]),
-        ]:
-            with starting as server:
-                rates |= {(peer, load): self.rate(server, load, path) for load in loads}
+    def best_rates(self, ours):
+        """Servers take turns, round after round, so that a slow spell of the machine falls on all alike."""
+        with (
+            fastapi_server(self.folder / "model.onnx") as onnx,
+            fastapi_server(self.folder / "model.joblib") as sklearn,
+            mlserver(self.folder) as ml,
+        ):
+            servers = ours | {ONNX: onnx, SKLEARN: sklearn, MLSERVER: ml}
+            turns = []
+            for load, path, peers in [
+                (self.one, LINEAR, [ONNX, SKLEARN]),
+                (self.one_auto, AUTO, []),
+                (self.records, LINEAR, [ONNX]),
+                (self.columns, LINEAR, []),
+                (self.tensors, V2, [MLSERVER]),
+                *((load, LINEAR, []) for load in self.large.values()),
+            ]:
+                turns += [(name, load, path) for name in ours]
+                turns += [(name, load, V2 if name == MLSERVER else "/predict") for name in peers]
+            rates = defaultdict(float)
+            for name, load, path in turns * self.rounds:
+                duration = self.duration * (3 if load is self.large["JSON"] else 1)
+                rates[name, load] = max(rates[name, load], load.send(servers[name], path, duration)[0])
         return rates
 
-    def throughput(self, server, peers, note):
-        rate = partial(self.rate, server)
+    def throughput(self, rates, note):
+        def line(name, load, peer, theirs, target):
+            return Result(name + note, rates[note, load], "rows/s", peer, theirs, at_least=target)
 
-        def line(name, ours, peer, theirs, target):
-            return Result(name + note, ours, "rows/s", peer, theirs, at_least=target)
-
-        one, onnx = rate(self.one, LINEAR), peers[ONNX, self.one]
-        yield line("One row, linear", one, ONNX, onnx, 2)
-        yield line("One row, linear", one, SKLEARN, peers[SKLEARN, self.one], 30)
-        yield line("One row, basis=auto", rate(self.one_auto, AUTO), f"{ONNX}, linear", onnx, 1)
-        name = f"{self.records.rows:,} JSON records"
-        yield line(name, rate(self.records, LINEAR), ONNX, peers[ONNX, self.records], 4)
-        for way, load, path in [("as JSON columns", self.columns, LINEAR), ("over /v2", self.tensors, V2)]:
-            yield line(
-                f"{load.rows:,} rows {way}", rate(load, path), MLSERVER, peers[MLSERVER, self.tensors], 2
-            )
-        own = rate(self.large["JSON"], LINEAR)
+        onnx = rates[ONNX, self.one]
+        yield line("One row, linear", self.one, ONNX, onnx, 2)
+        yield line("One row, linear", self.one, SKLEARN, rates[SKLEARN, self.one], 30)
+        yield line("One row, basis=auto", self.one_auto, f"{ONNX}, linear", onnx, 1)
+        yield line(f"{self.records.rows:,} JSON records", self.records, ONNX, rates[ONNX, self.records], 4)
+        for way, load in [("as JSON columns", self.columns), ("over /v2", self.tensors)]:
+            yield line(f"{load.rows:,} rows {way}", load, MLSERVER, rates[MLSERVER, self.tensors], 2)
+        own = rates[note, self.large["JSON"]]
         for way in "Arrow", "Parquet":
             load = self.large[way]
-            yield line(f"{load.rows:,} rows as {way}", rate(load, LINEAR), "our own JSON records", own, 5)
+            yield line(f"{load.rows:,} rows as {way}", load, "our own JSON records", own, 5)
 
     def latency_during_fit(self, server, note):
-        send = partial(self.one.send, server, LINEAR, self.duration, connections=4)
+        send = partial(self.one.send, server, LINEAR, 2 * self.duration, connections=4)
         _, idle = send()
         with repeating(partial(server.post, "/fit", model="large", target="y", source="large.parquet")):
             time.sleep(1)
