@@ -11,9 +11,13 @@ import numpy as np
 
 def dask_ml(file, fresh_X):
     import dask.dataframe as dd
+    from dask_glm import algorithms
     from dask_ml.linear_model import LinearRegression
     from dask_ml.preprocessing import StandardScaler
+    from scipy.optimize import fmin_l_bfgs_b
 
+    # It still passes a printing option that SciPy has dropped.
+    algorithms.fmin_l_bfgs_b = lambda *given, iprint, **named: fmin_l_bfgs_b(*given, **named)
     start = time.perf_counter()
     frame = dd.read_parquet(file, split_row_groups=True).persist()
     X, y = (part.to_dask_array(lengths=True) for part in (frame.drop(columns="y"), frame.y))
