@@ -79,6 +79,15 @@ def test_hundreds_of_levels_with_squared_loss(count, share, solver):
     assert_allclose(term_weights(model, terms), peer[1].coef_ / peer[0].scale_, atol=1e-6)
 
 
+@pytest.mark.parametrize("sides", [3, 35])
+def test_a_lasso_of_hundreds_of_levels_beside_another_category(sides):
+    frame = streets(1500, 250)[0].assign(side=np.random.default_rng(2).integers(sides, size=1500).astype(str))
+    terms = pd.get_dummies(frame.drop(columns="y"), prefix_sep="=", dtype=float)
+    model = linear(frame, lambda_=20, penalty="lasso", categorical="side")
+    peer = make_pipeline(StandardScaler(), ElasticNet(10 / len(frame), l1_ratio=1, tol=1e-12, max_iter=10**5))
+    assert_allclose(model.predict(frame), peer.fit(terms, frame["y"]).predict(terms), atol=1e-6)
+
+
 def test_hundreds_of_levels_with_quantile_loss():
     (frame, terms), lam = streets(1000, 220), 0.5
     model = linear(frame, lambda_=lam, penalty="lasso", loss="quantile", quantile=0.7, standardize=False)

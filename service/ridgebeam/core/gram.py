@@ -1,7 +1,7 @@
 """Gram matrices and their linear systems: dense, sparse, or never formed.
 
 The levels of one category never meet in a row. Where they are most of the terms, the matrix is a diagonal
-with a narrow border, and a sparse factorisation takes a hundredth of the time of a dense one.
+with a narrow border, and only that border needs a factorisation.
 """
 
 from collections.abc import Callable
@@ -40,16 +40,35 @@ def after_ones(terms: Matrix) -> Matrix:
 def factorised(gram: Matrix, ridge: Floats) -> Callable[[Floats], Floats]:
     """A solver of gram + diag(ridge), damped no more than it must be where rounding leaves that singular."""
     if is_sparse(gram):
-        from scipy.sparse.linalg import splu
-
-        system = gram + sparse.diags_array(ridge + 1e-14 * gram.diagonal() + 1e-300)
-        factors = splu(system.tocsc(), diag_pivot_thresh=0, options={"SymmetricMode": True})
-        return lambda pull: factors.solve(pull)
+        return _bordered_solver(gram + sparse.diags_array(ridge + 1e-14 * gram.diagonal() + 1e-300))
     for damping in (1e-15, 1e-13, 1e-10, 1e-6):
         factor, failed = dpotrf(gram + np.diag(ridge + damping * gram.diagonal() + 1e-300))
         if not failed:
             break
     return lambda pull: dpotrs(factor, pull)[0]
+
+
+def _bordered_solver(system: Matrix) -> Callable[[Floats], Floats]:
+    """Eliminate the terms that never meet, which leaves a small dense system in the others."""
+    system = system.tocsr()
+    size = system.shape[0]
+    # Two terms that meet cannot both be the one with the fewest entries among those that they meet.
+    ranks = np.diff(system.indptr).astype(np.int64) * size + np.arange(size)
+    apart = np.minimum.reduceat(ranks[system.indices], system.indptr[:-1]) == ranks
+    border, diagonal = system[~apart], system.diagonal()[apart]
+    links = border[:, apart]
+    if 10 * links.nnz > links.shape[0] * links.shape[1]:
+        links = links.toarray()
+    scaled = links * (1 / diagonal)
+    solve_border = factorised(border[:, ~apart].toarray() - scaled @ links.T, np.zeros(links.shape[0]))
+
+    def solve(pull: Floats) -> Floats:
+        step = np.empty(size)
+        step[~apart] = solve_border(pull[~apart] - scaled @ pull[apart]) if links.shape[0] else 0
+        step[apart] = (pull[apart] - step[~apart] @ links) / diagonal
+        return step
+
+    return solve
 
 
 class CentredGram(NamedTuple):
