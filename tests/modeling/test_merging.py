@@ -147,7 +147,8 @@ def test_a_streamed_split_keeps_together_whatever_repeats(tmp_path, linked_by):
     twice = pd.concat([noise, noise + 1e-6 * (linked_by == "PID")]).rename(columns={"x0": "price"})
     twice.insert(0, "Order", np.arange(600))
     twice.insert(1, "PID", np.arange(600) % (300 if linked_by == "PID" else 600) + 7000)
-    assert Model(streamed(written(tmp_path, twice), basis="linear")).card["test"]["r2"] < 0.05
+    trained = streamed(written(tmp_path, twice), Limits(max_held_cells=30_000), basis="linear")
+    assert Model(trained).card["test"]["r2"] < 0.05
 
 
 def test_a_map_that_was_outgrown_asks_for_a_full_fit():
