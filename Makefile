@@ -29,8 +29,8 @@ test-packaging: .venv/test.installed
 # Runtime dependencies are pinned first, so that no test tool can pull one above its lower bound.
 # Old releases call what newer ones beneath them have deprecated, which is no fault of ours.
 test-lowest: .venv/test.installed
-	.venv/bin/uv venv --python .venv --clear .venv-lowest
-	.venv/bin/uv pip compile --quiet --resolution lowest-direct --all-extras pyproject.toml -o .venv-lowest/pins.txt
+	.venv/bin/uv venv --python python3.14 --clear .venv-lowest
+	.venv/bin/uv pip compile --quiet --python .venv-lowest --resolution lowest-direct --all-extras pyproject.toml -o .venv-lowest/pins.txt
 	.venv/bin/uv pip install --python .venv-lowest --compile-bytecode -r .venv-lowest/pins.txt -e . --group test
 	.venv-lowest/bin/python $(PYTEST) -m 'not packaging' -W ignore::DeprecationWarning
 
