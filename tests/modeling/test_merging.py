@@ -143,11 +143,12 @@ def test_a_column_that_was_constant_cannot_start_to_vary():
 
 @pytest.mark.parametrize("linked_by", ["cells", "PID"])
 def test_a_streamed_split_keeps_together_whatever_repeats(tmp_path, linked_by):
-    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 201))).add_prefix("x")
+    # With more columns than rows, a model can recall any test row whose twin it has seen.
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 501))).add_prefix("x")
     twice = pd.concat([noise, noise + 1e-6 * (linked_by == "PID")]).rename(columns={"x0": "price"})
     twice.insert(0, "Order", np.arange(600))
     twice.insert(1, "PID", np.arange(600) % (300 if linked_by == "PID" else 600) + 7000)
-    trained = streamed(written(tmp_path, twice), Limits(max_held_cells=30_000), basis="linear")
+    trained = streamed(written(tmp_path, twice), Limits(max_held_cells=100_000), basis="linear")
     assert Model(trained).card["test"]["r2"] < 0.05
 
 
